@@ -1,0 +1,22 @@
+SHELL := /bin/bash
+OUT ?= out/demo
+ENTER := source scripts/env.sh &&
+
+.PHONY: demo test lint settings clean
+
+demo:  ## The real nodes on a simulated dive
+	scripts/setup.sh
+	$(ENTER) scripts/demo.sh "$(OUT)"
+
+test: lint  ## Lint, types and every test
+	$(ENTER) python -m pytest $(TESTS)
+
+lint:
+	scripts/setup.sh train,dev
+	$(ENTER) ruff check && ruff format --check && mypy && lint-imports
+
+settings:  ## Rewrite config/seafind.yaml and docs/settings.md from the schema
+	$(ENTER) python scripts/describe_settings.py
+
+clean:
+	rm -rf .work

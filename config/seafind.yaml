@@ -1,0 +1,85 @@
+# Every setting at its default. Pass a copy as params_file:= to a launch file, or as --config to seafind.
+/**:
+  ros__parameters:
+    # Configure and activate at start, without a lifecycle manager.
+    autostart: true
+    # A model folder. Empty means the general model.
+    model: ""
+    # The dive's folder. Empty means ~/seafind/<dive id>.
+    output: ""
+    # The dive's id. A node restarted with the same id resumes. Empty starts a new dive.
+    dive: ""
+
+    camera:
+      # False boxes that you accept over clean seabed. This sets the threshold.
+      false_alarms_per_1000_frames: 10.0
+      # Length of the smallest object to report.
+      min_size_m: 0.07
+      # Length of the largest object to report.
+      max_size_m: 5.0
+      # Frames taken further than this from the seabed show only water, and are skipped.
+      max_range_m: 10.0
+      # How far apart the stamps of a left and a right frame may be.
+      pair_tolerance_s: 0.02
+      # How long a frame waits for a late pose, altitude or right frame.
+      wait_s: 1.2
+      # A node that falls further behind than this skips to the newest frame.
+      backlog_s: 1.0
+
+    density:
+      # How many learned frames the density remembers. Fewer adapts to a new habitat sooner.
+      memory_frames: 60
+      # How far the camera must move before another frame is learned.
+      step_m: 0.15
+      # Start without learning.
+      frozen: false
+      # A density file from an earlier dive with the same model, to start from.
+      restore: ""
+
+    navigation:
+      # Odometry's axes. auto reads a frame named ned or *_ned as NED, and any other as ENU.
+      axes: "auto"
+      # The vehicle's axes. auto goes by the endings _flu, _frd and _fsd; else FRD under NED.
+      body_axes: "auto"
+      # Latitude and longitude of odometry's origin, for a vehicle that publishes no fix.
+      # datum: [-35.07, 150.73]
+      # Dead-reckoning error, one sigma, as a share of the distance run.
+      drift_percent: 1.0
+      # Error of the datum, and of a fix that states no covariance.
+      fix_sigma_m: 2.0
+      # Error of attitude and camera mount together.
+      attitude_sigma_deg: 1.0
+      # No pose or altitude is interpolated over a longer gap.
+      max_gap_s: 2.0
+
+    # The left camera: metres forward, left and up, then roll, pitch and yaw in degrees from looking straight down
+    # with the image's top forward. Overrides /tf_static.
+    # mounts.camera: [0.4, 0.05, -0.15, 0.0, 0.0, 0.0]
+    # The altimeter, in the same form, from pointing straight down. Overrides /tf_static.
+    # mounts.altimeter: [0.0, 0.0, -0.1, 0.0, 0.0, 0.0]
+
+    contacts:
+      # Contacts below this are stored but not reported.
+      min_confidence: 0.5
+      # The most drift between two passes over which sightings are joined.
+      max_drift_m: 2.0
+
+    inference:
+      # auto takes the first of TensorRT, CUDA and the CPU that loads. A named one must load.
+      provider: "auto"
+      # Refuse to start on the CPU.
+      require_gpu: false
+      # CPU threads for inference. 0 takes the cores there are, up to 4.
+      threads: 0
+
+    topics:
+      # In a bag with several candidates, the left or only camera's image topic.
+      left: ""
+      # Likewise, the right camera's image topic.
+      right: ""
+      # Likewise, the odometry topic.
+      odometry: ""
+      # Likewise, the fix topic.
+      fix: ""
+      # Likewise, the altimeter's topic.
+      altitude: ""

@@ -1,0 +1,58 @@
+"""The nodes, on a vehicle's live topics."""
+
+from pathlib import Path
+
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch_ros.actions import Node
+
+from launch import Action, LaunchContext, LaunchDescription
+from seafind_ros.dives import new_dive_id
+
+CONFIG = Path(__file__).parent.parent / "config"
+ARGUMENTS = {
+    "model": ("", "A site model's folder. Empty means the general model."),
+    "params_file": (str(CONFIG / "seafind.yaml"), "Settings, as a ROS parameter file."),
+    "namespace": ("", "Namespace of the nodes and their topics."),
+    "output": ("", "Folder for the results. Empty means ~/seafind/<dive id>."),
+    "left": ("stereo/left/image_raw", "The left or only camera's images. camera_info is looked for beside them."),
+    "right": ("stereo/right/image_raw", "The right camera's images."),
+    "odometry": ("odometry", "nav_msgs/Odometry"),
+    "fix": ("fix", "sensor_msgs/NavSatFix"),
+    "altitude": ("altitude", "sensor_msgs/Range"),
+}
+
+
+def nodes(context: LaunchContext) -> list[Action]:
+    given = context.launch_configurations
+    params_file = Path(given["params_file"]).expanduser()
+    if not params_file.is_file():  # launch_ros would only warn, and dive on the defaults
+        raise FileNotFoundError(f"params_file {params_file} does not exist")
+
+    remappings = [(name, given[name]) for name in ("odometry", "fix", "altitude")]
+    for side in ("left", "right"):
+        images = given[side].removesuffix("/compressed")
+        remappings += [
+            (f"stereo/{side}/image_raw", images),
+            (f"stereo/{side}/image_raw/compressed", f"{images}/compressed"),
+            (f"stereo/{side}/camera_info", "".join(images.rpartition("/")[:2]) + "camera_info"),
+        ]
+    # An argument that was not given leaves the parameter file's value alone.
+    parameters = {"dive": new_dive_id()} | {name: given[name] for name in ("model", "output") if given[name]}
+    return [
+        Node(
+            package="seafind_ros",
+            executable=name,
+            namespace=given["namespace"],
+            parameters=[str(params_file), parameters],
+            remappings=remappings,
+            output="screen",
+        )
+        for name in ("camera_anomaly", "contacts")
+    ]
+
+
+def generate_launch_description() -> LaunchDescription:
+    arguments = [
+        DeclareLaunchArgument(name, default_value=value, description=text) for name, (value, text) in ARGUMENTS.items()
+    ]
+    return LaunchDescription([*arguments, OpaqueFunction(function=nodes)])

@@ -1,0 +1,25 @@
+# The image's stamp and frame.
+std_msgs/Header header
+
+# In the left image's pixels, from its top left corner.
+float64 x0
+float64 y0
+float64 x1
+float64 y1
+
+# Higher is more anomalous.
+float64 score
+# Log of how much rarer over clean seabed this score is than the threshold.
+float64 margin
+# The frame's edge cuts the region, so its size is only a least size.
+bool cut
+
+# stereo or altimeter. Empty if there was no range; the next three are then NaN.
+string range_source
+float64 range_m
+float64 length_m
+float64 width_m
+
+SeabedBox seabed
+# JPEG
+uint8[] thumbnail

@@ -1,0 +1,1 @@
+"""Artificial objects as anomalies in seafloor images."""

@@ -1,0 +1,133 @@
+"""Gathers for each frame its partner, lens, pose and altitude, which arrive in any order."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from seafind_ros.arrays import Array
+from seafind_ros.camera.stereo import SHORTEST_BASELINE_M, Rig
+from seafind_ros.navigation import frames
+from seafind_ros.navigation.history import TIME_JUMP_NS
+from seafind_ros.navigation.navigator import Navigator
+from seafind_ros.navigation.tie import Anchor
+from seafind_ros.records import SECOND_NS, Calibration, Frame, Record, Side
+from seafind_ros.settings import Settings
+
+MOST_WAITING = 32  # frames a side, whatever their stamps say
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """All that is known of one frame. Without a pose, its map is the vehicle's own frame, taken as level."""
+
+    left: Frame
+    right: Frame | None
+    lens: Calibration | None
+    rig: Rig | None
+    map_from_camera: Array
+    has_pose: bool
+    mount_assumed: bool
+    seabed_m: Array | None  # the point that the altimeter measured, in the map
+    anchor: Anchor | None
+
+    @property
+    def altitude_m(self) -> float | None:
+        return None if self.seabed_m is None else float(self.map_from_camera[2, 3] - self.seabed_m[2])
+
+    def lacks(self) -> list[str]:
+        """Why boxes in this frame would not be georeferenced."""
+        wants = {
+            "no calibration, so boxes are in pixels only": self.lens,
+            "no range from stereo or the altimeter": self.rig or self.seabed_m is not None,
+            "odometry is missing or stale": self.has_pose,
+            "no fix yet, and navigation.datum is not set": self.anchor,
+        }
+        return [lack for lack, had in wants.items() if not had]
+
+
+class ExposureQueue:
+    """Waits by stamps, not by a clock, so that a dive gives the same exposures live and at any replay speed."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._wait_ns = settings.camera.wait_s * SECOND_NS
+        self._silence_ns = settings.navigation.max_gap_s * SECOND_NS
+        self._tolerance_ns = settings.camera.pair_tolerance_s * SECOND_NS
+        self._lefts: deque[Frame] = deque()
+        self._rights: deque[Frame] = deque(maxlen=MOST_WAITING)
+        self._lenses: dict[Side, Calibration] = {}
+        self._first_ns: int | None = None
+        self._newest_ns: dict[Side, int] = {}
+        self.navigator = Navigator(settings)
+
+    def add(self, record: Record) -> list[Exposure]:
+        """Take any record, and return the exposures that it completes."""
+        ready: list[Exposure] = []
+        if isinstance(record, Frame):
+            newest_ns = self._newest_ns.get(record.side)
+            if record.side == "left" and (newest_ns is None or record.stamp_ns < newest_ns - TIME_JUMP_NS):
+                ready, self._first_ns = self.flush(), record.stamp_ns
+            self._newest_ns[record.side] = record.stamp_ns
+            (self._lefts if record.side == "left" else self._rights).append(record)
+            while self._rights and self._rights[0].stamp_ns < record.stamp_ns - self._wait_ns - self._silence_ns:
+                self._rights.popleft()
+        elif isinstance(record, Calibration):
+            self._lenses[record.side] = record
+        else:
+            self.navigator.add(record)
+        while self._lefts and self._is_ready(self._lefts[0].stamp_ns):
+            ready.append(self._expose(self._lefts.popleft()))
+        return ready
+
+    def flush(self) -> list[Exposure]:
+        """Give up waiting, at the end of a dive or when the camera falls silent."""
+        return [self._expose(self._lefts.popleft()) for _ in range(len(self._lefts))]
+
+    def _is_ready(self, stamp_ns: int) -> bool:
+        if self._lefts[-1].stamp_ns - stamp_ns >= self._wait_ns or len(self._lefts) > MOST_WAITING:
+            return True
+        starting = stamp_ns - (self._first_ns or 0) < self._wait_ns  # no telling yet which sensors there are
+        right_ns = self._newest_ns.get("right")
+        heard = (
+            None if right_ns is None else right_ns + self._tolerance_ns,
+            self.navigator.poses.newest_ns,
+            self.navigator.altitudes.newest_ns,
+        )
+        if starting and (None in heard or len(self._lenses) < len(self._newest_ns)):
+            return False
+        return not any(newest_ns is not None and 0 < stamp_ns - newest_ns < self._silence_ns for newest_ns in heard)
+
+    def _expose(self, left: Frame) -> Exposure:
+        right = None
+        while self._rights and self._rights[0].stamp_ns <= left.stamp_ns + self._tolerance_ns:
+            right = self._rights.popleft()
+        if right and right.stamp_ns < left.stamp_ns - self._tolerance_ns:
+            right = None
+        navigator = self.navigator
+        pose = navigator.map_from_body(left.stamp_ns)
+        map_from_body = np.eye(4) if pose is None else pose
+        seabed = navigator.seabed_in_body(left.stamp_ns)
+        return Exposure(
+            left=left,
+            right=right,
+            lens=self._lenses.get("left"),
+            rig=self._rig(left, right) if right else None,
+            map_from_camera=map_from_body @ navigator.body_from_camera(left.frame_id),
+            has_pose=pose is not None,
+            mount_assumed="camera" in navigator.assumed_mounts,
+            seabed_m=None if seabed is None else frames.apply(map_from_body, seabed),
+            anchor=navigator.tie.anchor(navigator.run_m(left.stamp_ns)),
+        )
+
+    def _rig(self, left_frame: Frame, right_frame: Frame) -> Rig | None:
+        """The baseline from the stereo calibration, or else from the cameras' mounts."""
+        left, right = self._lenses.get("left"), self._lenses.get("right")
+        if not left or not right:
+            return None
+        candidates = [self.navigator.tree.lookup(left_frame.frame_id, right_frame.frame_id)]
+        if left.rig_from_camera is not None and right.rig_from_camera is not None:
+            candidates.insert(0, np.linalg.inv(left.rig_from_camera) @ right.rig_from_camera)
+        for left_from_right in candidates:
+            if left_from_right is not None and np.linalg.norm(left_from_right[:2, 3]) > SHORTEST_BASELINE_M:
+                return Rig(left, right, left_from_right)
+        return None

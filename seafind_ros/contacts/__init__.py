@@ -1,0 +1,1 @@
+"""From sightings to one contact an object."""

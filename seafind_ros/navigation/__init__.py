@@ -1,0 +1,1 @@
+"""Where the vehicle was, and where that is on the Earth."""

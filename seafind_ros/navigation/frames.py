@@ -1,0 +1,71 @@
+"""Axes and mounts. Inside the core the map is east-north-up and the vehicle forward-left-up."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from seafind_ros.arrays import Array
+from seafind_ros.records import Mount
+from seafind_ros.settings import MountPose, NavigationSettings
+
+# Each of these is its own inverse.
+ENU_FROM_NED = np.array([[0.0, 1, 0, 0], [1, 0, 0, 0], [0, 0, -1, 0], [0, 0, 0, 1]])
+FLU_FROM_FRD = np.diag([1.0, -1, -1, 1])
+
+# How a sensor lies when nothing says otherwise. A camera looks along its z, a range sensor along its x.
+CAMERA_DOWN = np.array([[0.0, -1, 0, 0], [-1, 0, 0, 0], [0, 0, -1, 0], [0, 0, 0, 1]])
+ALTIMETER_DOWN = np.array([[0.0, 0, 1, 0], [0, 1, 0, 0], [-1, 0, 0, 0], [0, 0, 0, 1]])
+
+
+def rigid(rotation: Array, translation: Array) -> Array:
+    transform = np.eye(4)
+    transform[:3, :3], transform[:3, 3] = rotation, translation
+    return transform
+
+
+def apply(transform: Array, points: Array) -> Array:
+    return np.asarray(points @ transform[:3, :3].T + transform[:3, 3])
+
+
+def configured(pose: MountPose, down: Array) -> Array:
+    turn = Rotation.from_euler("xyz", pose[3:], degrees=True)
+    return np.asarray(rigid(turn.as_matrix(), np.array(pose[:3])) @ down)
+
+
+def _ending(frame_id: str) -> str:
+    return frame_id.lower().replace("/", "_").rpartition("_")[2]
+
+
+def enu_from_map(frame_id: str, settings: NavigationSettings) -> Array:
+    axes = _ending(frame_id) if settings.axes == "auto" else settings.axes
+    return ENU_FROM_NED if axes == "ned" else np.eye(4)
+
+
+def flu_from_body(frame_id: str, body_frame_id: str, settings: NavigationSettings) -> Array:
+    axes = _ending(body_frame_id) if settings.body_axes == "auto" else settings.body_axes
+    if axes in ("frd", "fsd", "ned") or (axes != "flu" and enu_from_map(frame_id, settings) is ENU_FROM_NED):
+        return FLU_FROM_FRD
+    return np.eye(4)
+
+
+class MountTree:
+    """The static transforms of a vehicle."""
+
+    def __init__(self) -> None:
+        self._mounts: dict[str, Mount] = {}
+
+    def add(self, mount: Mount) -> None:
+        self._mounts[mount.child] = mount
+
+    def lookup(self, target: str, source: str) -> Array | None:
+        """target_from_source, or None if no chain of mounts joins them."""
+        (root, root_from_target), (other, root_from_source) = self._rooted(target), self._rooted(source)
+        return np.linalg.inv(root_from_target) @ root_from_source if root == other else None
+
+    def _rooted(self, frame: str) -> tuple[str, Array]:
+        root_from_frame = np.eye(4)
+        for _ in self._mounts:  # no chain is longer than this, so a loop in the tree cannot hang us
+            if frame not in self._mounts:
+                break
+            mount = self._mounts[frame]
+            frame, root_from_frame = mount.parent, mount.parent_from_child @ root_from_frame
+        return frame, root_from_frame

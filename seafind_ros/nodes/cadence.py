@@ -1,0 +1,25 @@
+"""Frames that never arrived, told from the gaps in the stamps of those that did."""
+
+from collections import deque
+from statistics import median
+
+LEAST_INTERVALS = 4
+LONGEST_LOSS = 50  # frames; a longer gap is taken as the camera being switched off
+
+
+class Cadence:
+    def __init__(self) -> None:
+        self._intervals_ns: deque[int] = deque(maxlen=30)
+        self._last_ns: int | None = None
+        self.received = self.missing = 0
+
+    def add(self, stamp_ns: int) -> None:
+        self.received += 1
+        if self._last_ns is not None and (interval_ns := stamp_ns - self._last_ns) > 0:
+            if len(self._intervals_ns) >= LEAST_INTERVALS:
+                # From the shorter intervals, which still show the camera's rate when half its frames are lost.
+                period_ns = median(sorted(self._intervals_ns)[: len(self._intervals_ns) // 2])
+                skipped = round(interval_ns / period_ns) - 1
+                self.missing += skipped if 0 < skipped <= LONGEST_LOSS else 0
+            self._intervals_ns.append(interval_ns)
+        self._last_ns = stamp_ns

@@ -1,0 +1,130 @@
+"""Between the core's results and the messages that carry them."""
+
+from array import array
+from math import isfinite, nan
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Point
+from std_msgs.msg import Header
+
+from seafind_ros.contacts.logbook import Reported
+from seafind_ros.errors import MessageError
+from seafind_ros.findings import Detection, FrameResult
+from seafind_ros.msg import Anomaly, AnomalyArray, Contact, GeoPoint
+from seafind_ros.msg import SeabedBox as BoxMessage
+from seafind_ros.navigation import frames
+from seafind_ros.navigation.boxes import EarthBox, SeabedBox, points
+from seafind_ros.records import SECOND_NS, stamp_text
+from seafind_ros.settings import NavigationSettings
+from seafind_ros.sources.messages import FURTHEST_M, stamp_ns
+
+_UNKNOWN = [(nan, nan, nan)] * 5
+
+
+def time_message(stamp: int) -> Time:
+    return Time(sec=stamp // SECOND_NS, nanosec=stamp % SECOND_NS)
+
+
+def anomaly_array(frame: FrameResult, camera_frame: str, map_frame: str, settings: NavigationSettings) -> AnomalyArray:
+    header = Header(stamp=time_message(frame.stamp_ns), frame_id=camera_frame)
+    anomalies = [
+        Anomaly(
+            header=header,
+            **dict(zip(("x0", "y0", "x1", "y1"), found.box_px, strict=True)),
+            score=found.score,
+            margin=found.margin,
+            cut=found.cut,
+            range_source=found.range_source,
+            range_m=found.range_m or nan,
+            length_m=found.size_m[0] if found.size_m else nan,
+            width_m=found.size_m[1] if found.size_m else nan,
+            seabed=_box_message(found.box, found.earth, map_frame, settings),
+            thumbnail=array("B", found.thumbnail),
+        )
+        for found in frame.detections
+    ]
+    return AnomalyArray(
+        header=header, status=frame.status, score=frame.score, threshold=frame.threshold, anomalies=anomalies
+    )
+
+
+def frame_result(message: AnomalyArray, settings: NavigationSettings) -> FrameResult:
+    stamp, detections = stamp_ns(message.header), tuple(_detection(found, settings) for found in message.anomalies)
+    if not isfinite(message.score + message.threshold):
+        raise MessageError("a frame's score is not finite")
+    return FrameResult(stamp, stamp_text(stamp), message.status, message.score, message.threshold, detections)
+
+
+def contact_message(reported: Reported, map_frame: str, settings: NavigationSettings) -> Contact:
+    contact, box = reported.contact, reported.contact.estimate.box
+    return Contact(
+        id=contact.id,
+        merged_ids=list(contact.merged_ids),
+        kind=contact.kind,
+        confidence=contact.confidence,
+        score=contact.score,
+        seabed=_box_message(box, reported.earth, map_frame, settings),
+        length_m=box.size_m[0],
+        width_m=box.size_m[1],
+        seen_whole=not contact.estimate.cut,
+        sightings=contact.sightings,
+        first_seen=time_message(contact.first_ns),
+        last_seen=time_message(contact.last_ns),
+    )
+
+
+def _box_message(
+    box: SeabedBox | None, earth: EarthBox | None, map_frame: str, settings: NavigationSettings
+) -> BoxMessage:
+    places = np.array([box.centre_m, *box.corners_m] if box else _UNKNOWN)
+    centre, *corners = (
+        Point(x=x, y=y, z=z) for x, y, z in points(frames.apply(frames.enu_from_map(map_frame, settings), places))
+    )
+    geo_centre, *geo_corners = (
+        GeoPoint(latitude=latitude, longitude=longitude, depth_m=depth_m)
+        for latitude, longitude, depth_m in ([earth.centre, *earth.corners] if earth else _UNKNOWN)
+    )
+    return BoxMessage(
+        located=box is not None,
+        frame_id=map_frame,
+        centre=centre,
+        corners=corners,
+        map_sigma_m=box.sigma_m if box else nan,
+        georeferenced=earth is not None,
+        geo_centre=geo_centre,
+        geo_corners=geo_corners,
+        sigma_m=earth.sigma_m if earth else nan,
+    )
+
+
+def _detection(found: Any, settings: NavigationSettings) -> Detection:
+    seabed, box, earth, ranged = found.seabed, None, None, bool(found.range_source)
+    numbers = [found.x0, found.y0, found.x1, found.y1, found.score, found.margin]
+    if ranged:
+        numbers += [found.range_m, found.length_m, found.width_m]
+    if seabed.located:
+        corners = np.array([(corner.x, corner.y, corner.z) for corner in seabed.corners])
+        box = SeabedBox(
+            points(frames.apply(frames.enu_from_map(seabed.frame_id, settings), corners)), seabed.map_sigma_m
+        )
+        numbers += [*corners.flat, box.sigma_m if box.sigma_m > 0 else nan]
+    if seabed.georeferenced:
+        places = np.array([(at.latitude, at.longitude, at.depth_m) for at in (seabed.geo_centre, *seabed.geo_corners)])
+        earth = EarthBox(points(places)[0], points(places)[1:], seabed.sigma_m)
+        numbers += [*places.flat, earth.sigma_m]
+    if not np.abs(numbers).max() < FURTHEST_M:
+        raise MessageError("an anomaly holds an impossible number")
+    return Detection(
+        box_px=(found.x0, found.y0, found.x1, found.y1),
+        score=found.score,
+        margin=found.margin,
+        cut=found.cut,
+        thumbnail=bytes(found.thumbnail),
+        range_source=found.range_source,
+        range_m=found.range_m if ranged else None,
+        size_m=(found.length_m, found.width_m) if ranged else None,
+        box=box,
+        earth=earth,
+    )

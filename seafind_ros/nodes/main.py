@@ -1,0 +1,32 @@
+"""Runs one node until it is done, or is told to stop."""
+
+import signal
+import sys
+from importlib import import_module
+from threading import Event
+
+from seafind_ros.errors import SeafindError
+from seafind_ros.process import tune_process
+
+
+def main(name: str) -> None:
+    # Ctrl-C reaches a node twice, from the terminal and from launch. A flag lets it close its files in peace.
+    stop = Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    tune_process()
+    import rclpy
+    from rclpy.signals import SignalHandlerOptions
+
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        sys.exit(f"{name}: {' '.join(str(error).split())}")
+    try:
+        import_module(f"seafind_ros.nodes.{name}").run(stop)
+    except (SeafindError, OSError) as error:
+        sys.exit(f"{name}: {error}")
+    finally:
+        rclpy.shutdown()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)  # Python drops its handlers as it exits

@@ -1,0 +1,86 @@
+"""The player node: publishes a recorded dive on the product's topics, whatever its own were called."""
+
+import time
+from array import array
+from importlib import import_module
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import numpy as np
+from rclpy.duration import Duration
+from rclpy.node import Node
+
+from seafind_ros import settings
+from seafind_ros.errors import SettingsError
+from seafind_ros.nodes.base import parameter_values
+from seafind_ros.nodes.inputs import message_type, qos
+from seafind_ros.records import SECOND_NS
+from seafind_ros.sources.dive import open_dive
+from seafind_ros.sources.messages import Message
+
+DISCOVERY_S = 1.0
+CONTACTS_WAIT_S = 10.0
+
+
+def run(stop: Event) -> None:
+    node = Node("player", automatically_declare_parameters_from_overrides=True)
+    values = parameter_values(node)
+    bag, rate = values.pop("bag", ""), values.pop("rate", 1.0)
+    if not bag or not isinstance(rate, int | float) or not rate > 0:
+        raise SettingsError("the player needs bag, a dive's path, and a rate above 0")
+    dive = open_dive(Path(str(bag)).expanduser(), settings.parse(values)[0].topics)
+    publishers = {
+        channel: node.create_publisher(message_type(channel), channel.topic, qos(channel)) for channel in dive.channels
+    }
+
+    # The first frames may be the only ones that show an object.
+    node.get_logger().info("waiting for the nodes")
+    camera = next(publisher for channel, publisher in publishers.items() if channel.is_left_image)
+    while not camera.get_subscription_count() and not stop.wait(0.1):
+        pass
+    deadline_s = time.monotonic() + CONTACTS_WAIT_S
+    while not node.count_publishers("contacts") and time.monotonic() < deadline_s and not stop.wait(0.1):
+        pass
+    stop.wait(DISCOVERY_S)
+
+    node.get_logger().info(f"playing {dive.frame_count} frames of {bag}")
+    start: tuple[float, int] | None = None
+    for time_ns, message in dive.messages():
+        body = as_ros(message)
+        start = start or (time.monotonic(), time_ns)
+        if stop.wait(start[0] + (time_ns - start[1]) / SECOND_NS / rate - time.monotonic()):
+            break
+        publishers[message.channel].publish(body)
+    else:
+        camera.wait_for_all_acked(Duration(seconds=2))
+        node.get_logger().info("the dive has ended")
+    node.destroy_node()
+
+
+def as_ros(message: Message) -> Any:
+    body = _copied(message.body, message_type(message.channel))
+    if message.rectified:  # the topic's new name no longer says so
+        body.d, body.k, body.r = [], body.p.reshape(3, 4)[:, :3].ravel(), np.eye(3).ravel()
+        body.distortion_model = "plumb_bob"
+    return body
+
+
+def _copied(source: Any, kind: Any) -> Any:
+    """Field by field, since the recording may be from another ROS release, with other fields."""
+    target = kind()
+    for name, field_type in target.get_fields_and_field_types().items():
+        value = getattr(source, name, getattr(source, name.upper(), None))
+        if value is None:
+            continue
+        if "/" in field_type:
+            package, inner = field_type.removeprefix("sequence<").removesuffix(">").split("/")
+            nested = getattr(import_module(f"{package}.msg"), inner)
+            value = [_copied(item, nested) for item in value] if isinstance(value, list) else _copied(value, nested)
+        elif isinstance(empty := getattr(target, name), array):
+            empty.frombytes(
+                np.ascontiguousarray(value, empty.typecode).view(np.uint8).data
+            )  # a list is checked item by item
+            continue
+        setattr(target, name, value)
+    return target

@@ -1,0 +1,17 @@
+"""Process-wide tuning, for the entry points to call before NumPy is imported."""
+
+import ctypes
+import os
+import platform
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+
+
+def tune_process() -> None:
+    # The matrices are small. More BLAS threads only spin, on cores that inference needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # By default each 10 MB frame is mapped afresh, and its page faults cost more than decoding it.
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(M_TRIM_THRESHOLD, 256 << 20)

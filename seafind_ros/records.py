@@ -1,0 +1,75 @@
+"""What the sensors say, free of ROS. Nodes and recordings feed the core the same records."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from seafind_ros.arrays import Array
+
+Side = Literal["left", "right"]
+SECOND_NS = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: Array  # 8-bit BGR, reduced to a working size
+    size_px: tuple[int, int]  # width and height of the original
+
+
+@dataclass(frozen=True)
+class Frame:
+    side: Side
+    stamp_ns: int
+    frame_id: str
+    name: str  # the file's name, or else the stamp
+    decode: Callable[[], Picture]  # deferred, since most right frames are never looked at
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A lens. Its matrix maps to shares of the image's width and height, so it holds at any binning."""
+
+    side: Side
+    matrix: Array
+    distortion: Array
+    fisheye: bool
+    rig_from_camera: Array | None  # 4 x 4, where the stereo calibration gives it
+
+
+@dataclass(frozen=True)
+class Odometry:
+    stamp_ns: int
+    frame_id: str
+    body_frame_id: str
+    position_m: Array
+    quaternion: Array  # x, y, z, w
+
+
+@dataclass(frozen=True)
+class Fix:
+    stamp_ns: int
+    frame_id: str
+    latitude: float
+    longitude: float
+    sigma_m: float | None
+
+
+@dataclass(frozen=True)
+class Altitude:
+    stamp_ns: int
+    frame_id: str
+    range_m: float
+
+
+@dataclass(frozen=True)
+class Mount:
+    parent: str
+    child: str
+    parent_from_child: Array  # 4 x 4
+
+
+Record = Frame | Calibration | Odometry | Fix | Altitude | Mount
+
+
+def stamp_text(stamp_ns: int) -> str:
+    return f"{stamp_ns // SECOND_NS}.{stamp_ns % SECOND_NS:09d}"

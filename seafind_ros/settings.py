@@ -1,0 +1,246 @@
+"""Every setting, declared once. ROS parameters, YAML files and the reference page come from here."""
+
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic.fields import FieldInfo
+
+from seafind_ros.errors import SettingsError
+
+
+def _refuse_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")  # noqa: TRY004 (pydantic reports only ValueError)
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_refuse_switch)]
+MountPose = tuple[Number, Number, Number, Number, Number, Number]
+Datum = tuple[Annotated[Number, Field(ge=-90, le=90)], Annotated[Number, Field(ge=-180, le=180)]]
+
+
+class Group(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class CameraSettings(Group):
+    false_alarms_per_1000_frames: Number = Field(
+        default=10.0,
+        gt=0,
+        le=500,
+        description="False boxes that you accept over clean seabed. This sets the threshold.",
+    )
+    min_size_m: Number = Field(default=0.07, ge=0, description="Length of the smallest object to report.")
+    max_size_m: Number = Field(default=5.0, gt=0, description="Length of the largest object to report.")
+    max_range_m: Number = Field(
+        default=10.0,
+        gt=0,
+        description="Frames taken further than this from the seabed show only water, and are skipped.",
+    )
+    pair_tolerance_s: Number = Field(
+        default=0.02, ge=0, le=0.5, description="How far apart the stamps of a left and a right frame may be."
+    )
+    wait_s: Number = Field(
+        default=1.2, ge=0, le=10, description="How long a frame waits for a late pose, altitude or right frame."
+    )
+    backlog_s: Number = Field(
+        default=1.0, ge=0, le=60, description="A node that falls further behind than this skips to the newest frame."
+    )
+
+    @model_validator(mode="after")
+    def _sizes_in_order(self) -> "CameraSettings":
+        if self.min_size_m >= self.max_size_m:
+            raise ValueError(f"min_size_m ({self.min_size_m}) must be less than max_size_m ({self.max_size_m})")
+        return self
+
+
+class DensitySettings(Group):
+    memory_frames: int = Field(
+        default=60,
+        ge=2,
+        description="How many learned frames the density remembers. Fewer adapts to a new habitat sooner.",
+    )
+    step_m: Number = Field(
+        default=0.15, ge=0, description="How far the camera must move before another frame is learned."
+    )
+    frozen: bool = Field(default=False, description="Start without learning.")
+    restore: str = Field(
+        default="", description="A density file from an earlier dive with the same model, to start from."
+    )
+
+
+class NavigationSettings(Group):
+    axes: Literal["auto", "enu", "ned"] = Field(
+        default="auto",
+        description="Odometry's axes. auto reads a frame named ned or *_ned as NED, and any other as ENU.",
+    )
+    body_axes: Literal["auto", "flu", "frd"] = Field(
+        default="auto",
+        description="The vehicle's axes. auto goes by the endings _flu, _frd and _fsd; else FRD under NED.",
+    )
+    datum: Datum | None = Field(
+        default=None,
+        description="Latitude and longitude of odometry's origin, for a vehicle that publishes no fix.",
+        examples=[[-35.07, 150.73]],
+    )
+    drift_percent: Number = Field(
+        default=1.0, ge=0, le=100, description="Dead-reckoning error, one sigma, as a share of the distance run."
+    )
+    fix_sigma_m: Number = Field(
+        default=2.0, gt=0, description="Error of the datum, and of a fix that states no covariance."
+    )
+    attitude_sigma_deg: Number = Field(
+        default=1.0, ge=0, le=45, description="Error of attitude and camera mount together."
+    )
+    max_gap_s: Number = Field(
+        default=2.0, gt=0, le=30, description="No pose or altitude is interpolated over a longer gap."
+    )
+
+
+class MountSettings(Group):
+    camera: MountPose | None = Field(
+        default=None,
+        description="The left camera: metres forward, left and up, then roll, pitch and yaw in degrees from looking "
+        "straight down with the image's top forward. Overrides /tf_static.",
+        examples=[[0.4, 0.05, -0.15, 0.0, 0.0, 0.0]],
+    )
+    altimeter: MountPose | None = Field(
+        default=None,
+        description="The altimeter, in the same form, from pointing straight down. Overrides /tf_static.",
+        examples=[[0.0, 0.0, -0.1, 0.0, 0.0, 0.0]],
+    )
+
+
+class ContactSettings(Group):
+    min_confidence: Number = Field(
+        default=0.5, ge=0, le=1, description="Contacts below this are stored but not reported."
+    )
+    max_drift_m: Number = Field(
+        default=2.0, ge=0, description="The most drift between two passes over which sightings are joined."
+    )
+
+
+class InferenceSettings(Group):
+    provider: Literal["auto", "tensorrt", "cuda", "cpu"] = Field(
+        default="auto",
+        description="auto takes the first of TensorRT, CUDA and the CPU that loads. A named one must load.",
+    )
+    require_gpu: bool = Field(default=False, description="Refuse to start on the CPU.")
+    threads: int = Field(
+        default=0, ge=0, le=256, description="CPU threads for inference. 0 takes the cores there are, up to 4."
+    )
+
+    @model_validator(mode="after")
+    def _gpu_is_possible(self) -> "InferenceSettings":
+        if self.require_gpu and self.provider == "cpu":
+            raise ValueError("require_gpu rules out provider: cpu")
+        return self
+
+
+class TopicSettings(Group):
+    """For recordings, where topics are otherwise found by type. Live, remap the topics."""
+
+    left: str = Field(
+        default="", description="In a bag with several candidates, the left or only camera's image topic."
+    )
+    right: str = Field(default="", description="Likewise, the right camera's image topic.")
+    odometry: str = Field(default="", description="Likewise, the odometry topic.")
+    fix: str = Field(default="", description="Likewise, the fix topic.")
+    altitude: str = Field(default="", description="Likewise, the altimeter's topic.")
+
+
+class Settings(Group):
+    camera: CameraSettings = CameraSettings()
+    density: DensitySettings = DensitySettings()
+    navigation: NavigationSettings = NavigationSettings()
+    mounts: MountSettings = MountSettings()
+    contacts: ContactSettings = ContactSettings()
+    inference: InferenceSettings = InferenceSettings()
+    topics: TopicSettings = TopicSettings()
+
+
+class NodeSettings(Group):
+    """What only nodes take. The command line has options for these, and passes over them in a file."""
+
+    autostart: bool = Field(default=True, description="Configure and activate at start, without a lifecycle manager.")
+    model: str = Field(default="", description="A model folder. Empty means the general model.")
+    output: str = Field(default="", description="The dive's folder. Empty means ~/seafind/<dive id>.")
+    dive: str = Field(
+        default="",
+        pattern=r"^(\w[\w.-]*)?$",
+        description="The dive's id. A node restarted with the same id resumes. Empty starts a new dive.",
+    )
+
+
+def fields(group: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    """Each setting under its dotted name."""
+    for name, field in group.model_fields.items():
+        if isinstance(field.default, Group):
+            yield from fields(type(field.default), f"{prefix}{name}.")
+        else:
+            yield prefix + name, field
+
+
+def parse(values: Mapping[str, Any]) -> tuple[Settings, NodeSettings]:
+    """Check settings given under dotted names."""
+    known = [name for group in (Settings, NodeSettings) for name, _ in fields(group)]
+    groups: dict[str, dict[str, Any]] = {}
+    for name, value in values.items():
+        if name in known:
+            group, _, leaf = name.rpartition(".")
+            groups.setdefault(group, {})[leaf] = value
+        elif name.partition(".")[0] not in ("use_sim_time", "start_type_description_service", "qos_overrides"):
+            hint = "".join(f"; did you mean {close}?" for close in get_close_matches(name, known, 1))
+            raise SettingsError(f"unknown setting {name}{hint}")
+    try:
+        node = NodeSettings.model_validate(groups.pop("", {}))
+        return Settings.model_validate(groups), node
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = ".".join(part for part in fault["loc"] if isinstance(part, str))
+        given = "" if isinstance(fault["input"], dict) else f" = {fault['input']!r}"
+        raise SettingsError(f"impossible setting {name}{given}: {fault['msg'].removeprefix('Value error, ')}") from None
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, whose first value YAML would drop in silence."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:  # noqa: FBT001, FBT002
+        keys = [key.value for key, _ in node.value]
+        if repeated := [key for key in keys if keys.count(key) > 1]:
+            raise yaml.YAMLError(f"{repeated[0]} is given twice")
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(text: str | bytes, source: str) -> dict[str, Any]:
+    """Dotted settings from plain YAML, or from a ROS parameter file with a section for each node."""
+    try:
+        tree = yaml.load(text, _Loader) or {}  # noqa: S506 (a SafeLoader)
+    except yaml.YAMLError as error:
+        raise SettingsError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(tree, dict):
+        raise SettingsError(f"{source} should hold lines of the form 'name: value'")
+    return {name.rpartition("ros__parameters.")[2]: value for name, value in _flattened(tree, "")}
+
+
+def _flattened(tree: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for name, value in tree.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        elif value is not None:
+            yield f"{prefix}{name}", value
+
+
+def load(config: Path | None = None, overrides: list[str] | None = None) -> Settings:
+    """Settings from a YAML file, then from overrides of the form name=value."""
+    values = read_yaml(config.read_bytes(), str(config)) if config else {}
+    for override in overrides or []:
+        name, equals, value = override.partition("=")
+        if not equals:
+            raise SettingsError(f"a setting is given as name=value, not as {override!r}")
+        values |= read_yaml(f"{name}: {value}", override)
+    return parse(values)[0]

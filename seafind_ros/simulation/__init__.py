@@ -1,0 +1,1 @@
+"""Synthetic seabed, objects and dives, for the demo, the tests and training."""

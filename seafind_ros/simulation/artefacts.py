@@ -1,0 +1,160 @@
+"""Shapes of made things. Each call draws new proportions and details."""
+
+import numpy as np
+from numpy.random import Generator
+
+from seafind_ros.arrays import Array
+from seafind_ros.simulation.noise import log_uniform
+from seafind_ros.simulation.relief import Relief, Shape, from_grid, rectangle, rounded, slab, turned
+
+
+def _decorated(rng: Generator, x: Array, y: Array, body: Relief) -> Relief:
+    """Add markings, ribs, bolts, a rim or a fitting, or leave the body plain."""
+    pitch, style = log_uniform(rng, 0.12, 0.8), rng.integers(12)
+    if style == 0:
+        return body.marked(from_grid(turned(x, y, rng.choice([0, 0.8]))[0], pitch) < pitch / 4)
+    if style == 1:
+        return body.marked((from_grid(x, 2 * pitch) < pitch / 2) ^ (from_grid(y, 2 * pitch) < pitch / 2))
+    if style == 2:
+        return body.embossed(np.minimum(from_grid(x, pitch), pitch * rng.uniform(0.1, 0.4)) * 0.6)
+    if style == 3:
+        bolts = np.hypot(from_grid(x, pitch), from_grid(y, pitch * int(rng.integers(1, 4)))) < pitch / 7
+        return body.embossed(0.03 * bolts).marked(bolts)
+    if style == 4:
+        rim = body.inside < rng.uniform(0.05, 0.2)
+        return body.embossed(0.05 * rim).marked(rim * rng.choice([0, 1]))
+    if style == 5:
+        cells = rng.random((7, 7)) < 0.5
+        row, column = (np.floor(v / pitch * 2).astype(int) % 7 for v in (y, x))
+        return body.marked(cells[row, column] & (body.inside > 0.15))
+    if style == 6:
+        return body.marked(np.minimum(from_grid(x, 2 * pitch), from_grid(y, 3 * pitch)) < 0.015)
+    if style in (7, 8):
+        u, v = x - rng.uniform(-0.3, 0.3), y - rng.uniform(-0.15, 0.15)
+        fitting = rectangle(u, v, rng.uniform(0.08, 0.5), rng.uniform(0.06, 0.3))
+        where = (fitting if rng.random() < 0.6 else rng.uniform(0.1, 0.35) - np.hypot(u, v)) > 0
+        return body.marked(where).embossed(rng.uniform(-0.05, 0.1) * where)
+    return body
+
+
+def box(rng: Generator, x: Array, y: Array) -> Relief:
+    outline = rectangle(x, y, 0.9, min(0.9, rng.uniform(0.25, 1.1)))
+    return _decorated(rng, x, y, slab(outline, log_uniform(rng, 0.02, 0.5), log_uniform(rng, 0.01, 0.15)))
+
+
+def sheet(rng: Generator, x: Array, y: Array) -> Relief:
+    """A polygon with straight cuts."""
+    sides, wobble = int(rng.integers(3, 8)), rng.uniform(0, 0.25)
+    reach = 0.95 * float(np.cos(np.pi / sides))
+    cuts = [
+        reach * rng.uniform(1 - wobble, 1) - turned(x, y, 2 * np.pi * (i + wobble * rng.uniform(-1, 1)) / sides)[0]
+        for i in range(sides)
+    ]
+    return _decorated(rng, x, y, slab(np.min([*cuts, 1.2 - np.hypot(x, y)], axis=0), log_uniform(rng, 0.02, 0.2)))
+
+
+def disc(rng: Generator, x: Array, y: Array) -> Relief:
+    """A lid, dish, drum end or cone."""
+    radius = np.hypot(x, y / min(1, rng.uniform(0.7, 1.3)))
+    body = slab(0.95 - radius, log_uniform(rng, 0.03, 0.4), log_uniform(rng, 0.01, 0.2))
+    if rng.random() < 0.5:
+        return _decorated(rng, x, y, body)
+    ring = np.abs(radius - rng.uniform(0.2, 0.8)) < rng.uniform(0.03, 0.12)
+    return body.embossed(0.04 * ring + rng.uniform(-0.2, 0.4) * (0.95 - radius)).marked(ring * rng.choice([0, 1]))
+
+
+def ring(rng: Generator, x: Array, y: Array) -> Relief:
+    """A tyre, hoop or wheel."""
+    half = rng.uniform(0.08, 0.3)
+    inside = half - np.abs(np.hypot(x, y / min(1, rng.uniform(0.75, 1.4))) - (0.95 - half))
+    body = rounded(inside, half) if rng.random() < 0.7 else slab(inside, half, 0.05)
+    bearing = np.arctan2(y, x)
+    if rng.random() < 0.5:
+        body = body.embossed(rng.uniform(0.005, 0.03) * np.sin(int(rng.integers(12, 40)) * bearing))
+    if rng.random() < 0.15:
+        spokes = 0.05 - np.hypot(x, y) * from_grid(bearing, 2 * np.pi / int(rng.integers(3, 8)))
+        body |= slab(np.minimum(spokes, 0.9 - np.hypot(x, y)), 0.05)
+    return body
+
+
+def cylinder(rng: Generator, x: Array, y: Array) -> Relief:
+    """A pipe, can or drum on its side."""
+    radius = log_uniform(rng, 0.07, 0.6)
+    body = _lathed(x, y, np.full_like(x, radius))
+    if rng.random() < 0.5:
+        collar = radius + rng.uniform(0.02, 0.08)
+        at = np.abs(x) - rng.choice([0.3, 0.9, 0.9])
+        body |= slab(rectangle(at, y, rng.uniform(0.03, 0.09), collar), collar, collar / 2, rng.choice([0.0, 1.0]))
+    return _decorated(rng, x, y, body) if rng.random() < 0.3 else body
+
+
+def _lathed(x: Array, y: Array, radius: Array) -> Relief:
+    section = rounded(radius - np.abs(y), radius)
+    return Relief(np.minimum(section.inside, 1 - np.abs(x)), section.height * (np.abs(x) < 1), section.trim)
+
+
+def bottle(rng: Generator, x: Array, y: Array) -> Relief:
+    """A bottle or gas cylinder."""
+    belly, shoulder = rng.uniform(0.18, 0.45), rng.uniform(0, 0.6)
+    taper = np.clip((x - shoulder) / rng.uniform(0.1, 0.5), 0, 1)
+    body = _lathed(x, y, belly * (1 - rng.uniform(0.5, 0.75) * taper**2 * (3 - 2 * taper)))
+    return body.marked((np.abs(x + 0.3) < 0.3) | (x > 0.88)) if rng.random() < 0.35 else body
+
+
+def jar(rng: Generator, x: Array, y: Array) -> Relief:
+    """A pot with a neck, a lip and often handles."""
+    belly, widest = rng.uniform(0.25, 0.55), rng.uniform(-0.3, 0.15)
+    along = (x - widest) / np.where(x > widest, rng.uniform(0.4, 0.65), 1 + widest).astype(np.float32)
+    swell = belly * np.maximum(1 - along**2, 0) ** rng.uniform(0.4, 0.9)
+    neck = belly * rng.uniform(0.25, 0.5) * (x > 0) * (1 + 0.35 * (x > 0.9).astype(np.float32))
+    body = _lathed(x, y, np.maximum(np.maximum(swell, neck), 0.04))
+    if rng.random() < 0.7:
+        body |= rounded(0.035 - np.abs(np.hypot((x - 0.62) * 0.7, np.abs(y) - belly * 0.45) - 0.15), 0.035)
+    return body
+
+
+def shell(rng: Generator, x: Array, y: Array) -> Relief:
+    """Ordnance: a pointed cylinder, with a driving band or fins."""
+    calibre, nose = rng.uniform(0.12, 0.32), rng.uniform(0, 0.8)
+    body = _lathed(x, y, calibre * np.sqrt(np.clip(1 - (np.maximum(x - nose, 0) / (1 - nose)) ** 2, 0.01, 1)))
+    if rng.random() < 0.5:
+        return body | slab(np.minimum(rectangle(x + 0.75, y, 0.25, calibre * 1.8), -0.3 - x - np.abs(y)), 0.04)
+    return body.marked(np.abs(x + 0.6) < 0.06)
+
+
+def lattice(rng: Generator, x: Array, y: Array) -> Relief:
+    """A trap, grating, frame or ladder."""
+    half_width, bar = rng.uniform(0.3, 0.9), rng.uniform(0.03, 0.09)
+    outline = rectangle(x, y, 0.9, half_width)
+    rungs = from_grid(x + 0.9, 1.8 / int(rng.integers(1, 9)))
+    rails = from_grid(y + half_width, 2 * half_width / int(rng.integers(1, 6)))
+    bars = np.maximum(bar / 2 - np.minimum(rungs, rails), 1.5 * bar - outline)
+    return slab(np.minimum(outline, bars), 0.1)
+
+
+def beams(rng: Generator, x: Array, y: Array) -> Relief:
+    """A plank, bracket, cross or anchor."""
+    half = rng.uniform(0.06, 0.22)
+    body = slab(rectangle(x, y, 1, half), half)
+    for _ in range(rng.integers(3)):
+        reach = rng.uniform(0.3, 0.7)
+        u, v = turned(x - rng.choice([0, half - 1, 0.6]), y, rng.choice([np.pi / 2, np.pi / 2, 1.0]))
+        body |= slab(rectangle(u - rng.choice([0, reach - half]), v, reach, half), half * 1.2)
+    return body
+
+
+def line(rng: Generator, x: Array, y: Array) -> Relief:
+    """Laid rope or chain."""
+    across = y - rng.uniform(0, 0.25) * np.sin(rng.uniform(1, 3) * x + rng.uniform(0, 6))
+    half = rng.uniform(0.04, 0.08)
+    if rng.random() < 0.5:
+        strands = np.sin((x + across) * 2.5 / half)
+        return _lathed(x, across, np.full_like(x, half)).embossed(0.2 * half * strands)
+    link = half * 0.4 - np.abs(np.hypot(np.maximum(from_grid(x, 6 * half) - half, 0), across) - half)
+    joint = rectangle(from_grid(x + 3 * half, 6 * half), across, 2.2 * half, half * 0.4)
+    return rounded(np.minimum(np.maximum(link, joint), 1 - np.abs(x)), half * 0.4)
+
+
+ARTEFACTS: dict[str, Shape] = {
+    shape.__name__: shape for shape in (box, sheet, disc, ring, cylinder, bottle, jar, shell, lattice, beams, line)
+}

@@ -1,0 +1,59 @@
+"""Solids seen from above, as height fields. Lengths are in halves of the object's length."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from seafind_ros.arrays import Array
+
+
+@dataclass(frozen=True)
+class Relief:
+    inside: Array  # distance from the outline, positive inside
+    height: Array
+    trim: Array  # share of the second colour
+
+    def __or__(self, other: "Relief") -> "Relief":
+        """Both solids; the higher one shows."""
+        on_top = (other.inside > 0) & (other.height >= self.height)
+        return Relief(
+            np.maximum(self.inside, other.inside),
+            np.maximum(self.height, other.height),
+            np.where(on_top, other.trim, self.trim),
+        )
+
+    def marked(self, where: Array) -> "Relief":
+        return Relief(self.inside, self.height, np.maximum(self.trim, where.astype(np.float32)))
+
+    def embossed(self, pattern: Array) -> "Relief":
+        return Relief(self.inside, self.height + pattern.astype(np.float32) * (self.inside > 0), self.trim)
+
+
+Shape = Callable[[Generator, Array, Array], Relief]
+
+
+def rectangle(x: Array, y: Array, half_length: float, half_width: float) -> Array:
+    return np.asarray(np.minimum(half_length - np.abs(x), half_width - np.abs(y)))
+
+
+def slab(inside: Array, thickness: float, bevel: float = 0.02, trim: float = 0.0) -> Relief:
+    """A flat-topped solid."""
+    return Relief(inside, thickness * np.clip(inside / bevel, 0, 1), np.full_like(inside, trim))
+
+
+def rounded(inside: Array, radius: Array | float, trim: float = 0.0) -> Relief:
+    """A solid of circular section, whose outline lies `radius` from its axis."""
+    depth = np.clip(inside, 0, radius)
+    return Relief(inside, np.sqrt(np.maximum(depth * (2 * radius - depth), 0)), np.full_like(inside, trim))
+
+
+def turned(x: Array, y: Array, angle: float) -> tuple[Array, Array]:
+    cos, sin = float(np.cos(angle)), float(np.sin(angle))
+    return cos * x + sin * y, cos * y - sin * x
+
+
+def from_grid(x: Array, pitch: float) -> Array:
+    """Distance from the nearest multiple of `pitch`."""
+    return np.asarray(np.abs(x - pitch * np.round(x / pitch)))

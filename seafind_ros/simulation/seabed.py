@@ -1,0 +1,78 @@
+"""Pictures of synthetic habitats, as float BGR in 0..1."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from seafind_ros.arrays import Array
+from seafind_ros.simulation.naturals import NATURALS, crust, frond, lump
+from seafind_ros.simulation.noise import any_colour, blotches, log_uniform, mix, pick
+from seafind_ros.simulation.painting import Finish, any_finish, paint
+from seafind_ros.simulation.relief import Shape, turned
+
+
+def _sediment(rng: Generator, shape: tuple[int, int], colour: tuple[float, float, float], grain: float) -> Array:
+    tone = 1 + 0.07 * blotches(rng, shape, 150, 0.7) + grain * blotches(rng, shape, 5, 1.0)
+    return np.asarray(tone[..., None] * np.array(colour, np.float32) * rng.uniform(0.85, 1.15))
+
+
+def _strew(rng: Generator, picture: Array, shape: Shape, every_px: float, sizes_px: tuple[float, float]) -> None:
+    """Scatter one kind of thing, in the seabed's own colours."""
+    height, width = picture.shape[:2]
+    ambient = np.array(cv2.mean(picture)[:3], np.float32)
+    for _ in range(rng.poisson(height * width / every_px**2)):
+        colour = (0.8 * ambient + 0.2 * any_colour(rng)) * log_uniform(rng, 0.5, 1.5)
+        finish = Finish(colour, colour * 0.7, mottling=0.15, gloss=0, fouled=rng.uniform(0, 0.5))
+        centre = (rng.uniform(0, width), rng.uniform(0, height))
+        paint(rng, picture, shape, centre, log_uniform(rng, *sizes_px), rng.uniform(0, 7), finish)
+
+
+def sand(rng: Generator, shape: tuple[int, int]) -> Array:
+    picture = _sediment(rng, shape, (0.52, 0.58, 0.58), rng.uniform(0.03, 0.08))
+    down, right = np.indices(shape, np.float32)
+    wavelength = rng.uniform(25, 110)
+    phase = turned(right, down, rng.uniform(0, np.pi))[0] * (2 * np.pi / wavelength)
+    phase += rng.uniform(1, 2.5) * blotches(rng, shape, 3 * wavelength, 0.35)
+    picture *= (1 + rng.uniform(0.02, 0.15) * (np.sin(phase) + 0.35 * np.sin(2 * phase)))[..., None]
+    _strew(rng, picture, lump, 130, (4, 22))
+    return picture
+
+
+def mud(rng: Generator, shape: tuple[int, int]) -> Array:
+    picture = _sediment(rng, shape, (0.36, 0.41, 0.4), rng.uniform(0.015, 0.04))
+    picture *= (1 - 0.5 * np.clip(blotches(rng, shape, 14, 0.4) - 2.3, 0, 1))[..., None]  # burrows
+    _strew(rng, picture, crust, 220, (8, 50))
+    return picture
+
+
+def reef(rng: Generator, shape: tuple[int, int]) -> Array:
+    picture = _sediment(rng, shape, (0.38, 0.41, 0.36), 0.14)
+    for _ in range(6):
+        growth = np.clip(3 * (blotches(rng, shape, log_uniform(rng, 12, 70), 0.7) - rng.uniform(1, 1.8)), 0, 0.8)
+        picture = mix(picture, picture * (0.4 + 1.3 * any_colour(rng, 0.7)), growth)
+    picture *= (1 + 0.3 * np.gradient(8 * blotches(rng, shape, 40, 0.5), axis=0)).clip(0.3, 1.6)[..., None]
+    _strew(rng, picture, lump, 90, (8, 70))
+    return picture
+
+
+def weed(rng: Generator, shape: tuple[int, int]) -> Array:
+    picture = _sediment(rng, shape, (0.24, 0.38, 0.3), 0.12)
+    _strew(rng, picture, frond, 45, (30, 130))
+    return picture
+
+
+HABITATS: dict[str, Callable[[Generator, tuple[int, int]], Array]] = {
+    habitat.__name__: habitat for habitat in (sand, mud, reef, weed)
+}
+
+
+def add_natural(rng: Generator, picture: Array, texture: Array, length_px: float) -> None:
+    """Paint a stone, plant or animal exactly as an artefact is painted, so that only its form differs."""
+    finish = any_finish(rng, picture)
+    if rng.random() < 0.5:
+        finish = replace(finish, colour=texture)
+    centre = (rng.uniform(0, picture.shape[1]), rng.uniform(0, picture.shape[0]))
+    paint(rng, picture, pick(rng, NATURALS), centre, length_px, rng.uniform(0, 7), finish)

@@ -1,0 +1,129 @@
+"""A simulated survey: a level seabed with objects, and a rolling vehicle that mows it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from seafind_ros.arrays import Array
+from seafind_ros.navigation import frames
+from seafind_ros.simulation.artefacts import ARTEFACTS
+from seafind_ros.simulation.noise import blotches, mix
+from seafind_ros.simulation.painting import Finish, paint
+from seafind_ros.simulation.seabed import HABITATS
+
+METRES_PER_PX = 0.003
+MARGIN_M = 2.0
+
+
+@dataclass(frozen=True)
+class Target:
+    shape: str
+    east_m: float
+    north_m: float
+    length_m: float
+    colour: tuple[float, float, float] = (0.75, 0.85, 0.8)  # BGR
+    fouled: float = 0.0
+
+
+DEMO_TARGETS = (
+    Target("box", 1.0, 0.1, 0.32, (0.3, 0.8, 0.85)),
+    Target("ring", 5.6, 0.55, 0.5, (0.15, 0.16, 0.15)),
+    Target("cylinder", 3.2, 1.9, 0.55, (0.4, 0.47, 0.5), fouled=0.25),
+    Target("jar", 6.4, 2.1, 0.45, (0.35, 0.48, 0.6)),
+)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Lines run east and west. Lengths are true, from the start of the first line."""
+
+    targets: tuple[Target, ...] = DEMO_TARGETS
+    habitats: tuple[str, ...] = ("sand", "reef")  # in bands from west to east
+    lines: int = 3
+    line_length_m: float = 7.0
+    line_spacing_m: float = 1.0
+    speed_m_s: float = 0.8
+    altitude_m: float = 2.2
+    depth_m: float = 20.0
+    origin: tuple[float, float] = (-35.07, 150.73)
+    drift: float = 0.0  # odometry's error, as a share of the distance run
+    fixes: bool = True  # all along; otherwise only in the first and last second, as at the surface
+    ned: bool = False
+    frame_rate_hz: float = 3.0
+    size_px: tuple[int, int] = (612, 512)
+    bayer: bool = False  # raw 12 bits in 16, rather than JPEG
+    distortion: tuple[float, ...] = (-0.12, 0.04, 0.001, -0.001, 0.0)
+    camera_m: tuple[float, float, float] = (0.4, 0.05, -0.15)
+    baseline_m: float = 0.07
+    seed: int = 7
+
+    @property
+    def duration_s(self) -> float:
+        return (self.lines * self.line_length_m + (self.lines - 1) * self._turn_m) / self.speed_m_s
+
+    @property
+    def _turn_m(self) -> float:
+        return np.pi * self.line_spacing_m / 2
+
+    @property
+    def camera_matrix(self) -> Array:
+        width, height = self.size_px
+        return np.array([[1.25 * width, 0, 0.51 * width], [0, 1.25 * width, 0.49 * height], [0, 0, 1]])
+
+    def body_from_camera(self, side: int) -> Array:
+        """Side 0 is left, and 1 right."""
+        return frames.rigid(frames.CAMERA_DOWN[:3, :3], np.array(self.camera_m) - [0, side * self.baseline_m, 0])
+
+    def map_from_body(self, time_s: float) -> Array:
+        line, along_m = divmod(time_s * self.speed_m_s, self.line_length_m + self._turn_m)
+        radius_m = self.line_spacing_m / 2
+        turned = max(along_m - self.line_length_m, 0) / radius_m
+        east_m = min(along_m, self.line_length_m) + radius_m * np.sin(turned)
+        north_m = line * self.line_spacing_m + radius_m * (1 - np.cos(turned))
+        if line % 2:
+            east_m, turned = self.line_length_m - east_m, np.pi - turned
+        up_m = self.altitude_m - self.depth_m + 0.08 * np.sin(0.7 * time_s)
+        attitude = Rotation.from_euler("xyz", [0.07 * np.sin(1.9 * time_s), 0.05 * np.sin(1.2 * time_s), turned])
+        return frames.rigid(attitude.as_matrix(), np.array([east_m, north_m, up_m]))
+
+
+class Scenery:
+    """The survey's seabed, and what a camera sees of it."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._survey, self._rng = survey, np.random.default_rng(survey.seed)
+        extent_m = np.array([(survey.lines - 1) * survey.line_spacing_m, survey.line_length_m]) + 2 * MARGIN_M
+        rows, columns = (extent_m / METRES_PER_PX).astype(int).tolist()
+        self._px_from_m = (
+            np.array([[1, 0, MARGIN_M], [0, -1, extent_m[0] - MARGIN_M], [0, 0, METRES_PER_PX]]) / METRES_PER_PX
+        )
+
+        seabed = HABITATS[survey.habitats[0]](self._rng, (rows, columns))
+        for index, name in enumerate(survey.habitats[1:], 1):
+            past = np.arange(columns, dtype=np.float32) - columns * index / len(survey.habitats)
+            share = np.clip(past / 30 + 3 * blotches(self._rng, seabed.shape, 250), 0, 1)
+            seabed = mix(seabed, HABITATS[name](self._rng, (rows, columns)), share)
+        for target in survey.targets:
+            x, y, _ = self._px_from_m @ [target.east_m, target.north_m, 1]
+            colour = np.array(target.colour, np.float32)
+            finish, angle = Finish(colour, colour * 0.3, fouled=target.fouled), self._rng.uniform(0, np.pi)
+            paint(self._rng, seabed, ARTEFACTS[target.shape], (x, y), target.length_m / METRES_PER_PX, angle, finish)
+        self._seabed = cv2.convertScaleAbs(seabed.clip(0), alpha=255)
+
+        pixels = np.indices(survey.size_px[::-1], np.float32)[::-1].transpose(1, 2, 0).reshape(-1, 1, 2)
+        rays = cv2.undistortPoints(pixels, survey.camera_matrix, np.array(survey.distortion))
+        self._rays = rays.reshape(*survey.size_px[::-1], 2)
+        self._strobe = (1 - 0.9 * np.square(self._rays).sum(axis=2, keepdims=True)) * np.array([1, 1, 0.8], np.float32)
+
+    def photograph(self, map_from_camera: Array) -> Array:
+        """8-bit BGR, with strobe fall-off, the water's tint and sensor noise."""
+        east_m, north_m, up_m = map_from_camera[:3, 3]
+        height_m = up_m + self._survey.depth_m
+        to_seabed = np.array([[-height_m, 0, east_m], [0, -height_m, north_m], [0, 0, 1]]) @ map_from_camera[:3, :3]
+        places = cv2.perspectiveTransform(self._rays, self._px_from_m @ to_seabed)
+        seen = cv2.remap(self._seabed, places[..., 0], places[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        return cv2.convertScaleAbs(
+            seen * self._strobe + 1.5 * self._rng.standard_normal((*seen.shape[:2], 1), np.float32)
+        )

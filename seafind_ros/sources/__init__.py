@@ -1,0 +1,1 @@
+"""Sensor records from ROS messages, bags and image folders."""

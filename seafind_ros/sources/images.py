@@ -1,0 +1,100 @@
+"""Any image encoding to a small 8-bit BGR picture, without a full-size demosaic."""
+
+import re
+
+import cv2
+import numpy as np
+
+from seafind_ros.arrays import Array
+from seafind_ros.errors import MessageError
+from seafind_ros.records import Picture
+
+WORKING_PX = 448  # pictures are reduced by a whole factor, while their longer side stays at least this
+SMALLEST_PX = 32
+GAMMA = 2.2
+
+_CHANNELS = {"mono": 1, "bayer": 1, "uyvy": 2, "yuyv": 2, "rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4}
+_TO_BGR = {
+    "rgb": cv2.COLOR_RGB2BGR,
+    "rgba": cv2.COLOR_RGBA2BGR,
+    "bgra": cv2.COLOR_BGRA2BGR,
+    "mono": cv2.COLOR_GRAY2BGR,
+    "uyvy": cv2.COLOR_YUV2BGR_UYVY,
+    "yuyv": cv2.COLOR_YUV2BGR_YUY2,
+}
+_ALIASES = {"yuv422": "uyvy8", "uyvy": "uyvy8", "yuv422_yuy2": "yuyv8", "yuyv": "yuyv8"} | {
+    f"{bits}uc{channels}": f"{layout}{bits}"
+    for bits in (8, 16)
+    for channels, layout in ((1, "mono"), (3, "bgr"), (4, "bgra"))
+}
+_ENCODING = re.compile(r"(mono|rgba?|bgra?|uyvy|yuyv|bayer_(?:rggb|bggr|gbrg|grbg))(8|16)")
+
+
+def raw_pixels(
+    data: Array, encoding: str, size_px: tuple[int, int], step: int, *, big_endian: bool
+) -> tuple[Array, str]:
+    """A view of an image message's bytes as rows, columns and channels, and the channels' layout."""
+    if not (known := _ENCODING.fullmatch(_ALIASES.get(encoding.lower(), encoding.lower()))):
+        raise MessageError(f"unknown image encoding {encoding!r}")
+    layout, sample_bytes = known[1], int(known[2]) // 8
+    (width, height), channels = size_px, _CHANNELS[layout.partition("_")[0]]
+    row_bytes = width * channels * sample_bytes
+    if not 0 < row_bytes <= step or not 0 < height * step <= len(data):
+        raise MessageError(f"{len(data)} bytes in rows of {step} cannot hold a {width} x {height} {encoding} image")
+    sample = np.dtype(f"{'>' if big_endian else '<'}u{sample_bytes}")
+    rows = np.ascontiguousarray(data[: height * step].reshape(height, step)[:, :row_bytes]).view(sample)
+    return rows.astype(sample.newbyteorder("="), copy=False).reshape(height, width, channels), layout
+
+
+def compressed_pixels(data: Array, image_format: str) -> tuple[Array, str]:
+    """The same for a JPEG, PNG or TIFF. Only its format string can say that it holds a Bayer mosaic."""
+    try:
+        pixels = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+    except cv2.error:
+        pixels = None
+    if pixels is None:
+        raise MessageError(f"not a readable image (format {image_format!r})")
+    if pixels.ndim > 2:  # noqa: PLR2004
+        return pixels, "bgr"
+    known = _ENCODING.match(image_format.lower())
+    return pixels[..., None], known[1] if known and known[1].startswith("bayer") else "mono"
+
+
+def picture(pixels: Array, layout: str) -> Picture:
+    height, width = pixels.shape[:2]
+    if min(height, width) < SMALLEST_PX or (layout in ("uyvy", "yuyv") and width % 2):
+        raise MessageError(f"a {layout} image of {width} x {height} pixels is too small or of an impossible width")
+    if pixels.dtype not in (np.uint8, np.uint16):
+        pixels = np.nan_to_num(pixels.astype(np.float32), posinf=0).clip(0)
+    if bayer := layout.startswith("bayer"):
+        small = _binned(pixels[: height // 2 * 2, : width // 2 * 2, 0], layout[-4:])
+    else:
+        small = _reduced(pixels) if layout == "mono" else pixels
+        small = _reduced(cv2.cvtColor(small, _TO_BGR[layout]) if layout in _TO_BGR else small)
+    return Picture(_developed(small) if bayer or small.dtype != np.uint8 else small, (width, height))
+
+
+def _reduced(pixels: Array) -> Array:
+    height, width = pixels.shape[:2]
+    factor = max(max(height, width) // WORKING_PX, 1)
+    return cv2.resize(pixels, (width // factor, max(height // factor, 1)), interpolation=cv2.INTER_AREA)
+
+
+def _binned(mosaic: Array, pattern: str) -> Array:
+    """Each 2 x 2 cell is one colour pixel. Even and odd rows are each a two-channel image."""
+    height, width = mosaic.shape
+    planes = [
+        plane for row in (0, 1) for plane in cv2.split(_reduced(mosaic[row::2].reshape(height // 2, width // 2, 2)))
+    ]
+    green = cv2.addWeighted(planes[pattern.index("g")], 0.5, planes[pattern.rindex("g")], 0.5, 0)
+    return cv2.merge([planes[pattern.index("b")], green, planes[pattern.index("r")]])
+
+
+def _developed(linear: Array) -> Array:
+    """Expose, white-balance and gamma-encode raw counts, however many of their bits are in use."""
+    # The floor keeps a frame that holds only a few counts black.
+    floor = 255.0 if linear.dtype == np.uint16 else 64.0 if linear.dtype == np.uint8 else 1e-6
+    means = np.array(cv2.mean(linear)[:3]) + floor / 1e4
+    gains = means.max() / means / max(6 * means.max(), floor)
+    exposed = cv2.transform(linear.astype(np.float32), np.diag(gains))
+    return cv2.convertScaleAbs(cv2.pow(exposed, 1 / GAMMA), alpha=255)

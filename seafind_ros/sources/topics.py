@@ -1,0 +1,75 @@
+"""Which of a bag's topics feeds which input. Only a real ambiguity is put to the user."""
+
+import re
+from collections.abc import Mapping
+
+from seafind_ros.errors import DiveError
+from seafind_ros.settings import TopicSettings
+from seafind_ros.sources.messages import (
+    ALTITUDE,
+    CAMERA_INFO,
+    CAMERAS,
+    COMPRESSED,
+    FIX,
+    IMAGE,
+    MOUNTS,
+    ODOMETRY,
+    SIDES,
+    Channel,
+)
+
+_NOT_A_CAMERA = re.compile(r"depth|disparity|sonar|sidescan", re.IGNORECASE)
+_RIGHT = re.compile(r"right|(?<![a-z])(cam1|stbd|starboard)", re.IGNORECASE)
+
+
+def is_rectified(image_topic: str) -> bool:
+    return "image_rect" in image_topic
+
+
+def assign(types: Mapping[str, str], settings: TopicSettings) -> dict[str, Channel]:
+    """Give topics their channels, from each topic's message type."""
+    chosen = {topic: MOUNTS for topic, kind in types.items() if kind == MOUNTS.type and topic.endswith("tf_static")}
+    images = [topic for topic, kind in types.items() if kind in (IMAGE, COMPRESSED)]
+    # One camera often publishes several forms of a frame. Take the one nearest to the sensor.
+    forms = sorted(images, key=lambda topic: ("image_raw" not in topic, is_rectified(topic), len(topic)), reverse=True)
+    cameras = sorted({_camera(topic): topic for topic in forms if not _NOT_A_CAMERA.search(topic)}.values())
+    lefts = [topic for topic in cameras if not _RIGHT.search(topic)] or cameras
+    left = _choose("left", settings.left, lefts, images, "stereo/left/image_raw")
+    if left is None:
+        found = ", ".join(f"{topic} ({kind})" for topic, kind in sorted(types.items())) or "none"
+        raise DiveError(f"no camera topic with messages; topics found: {found}")
+    rights = [topic for topic in cameras if topic != left and _RIGHT.search(topic) and _rig(topic) == _rig(left)]
+    right = _choose("right", settings.right, rights, images, "stereo/right/image_raw")
+
+    infos = [topic for topic, kind in types.items() if kind == CAMERA_INFO]
+    for side, image in zip(SIDES, (left, right), strict=True):
+        if image:
+            chosen[image] = CAMERAS[side, types[image]]
+            own = [topic for topic in infos if _camera(topic) == _camera(image) or len(infos) == len(cameras) == 1]
+            chosen |= dict.fromkeys(own[:1], CAMERAS[side, CAMERA_INFO])
+    for channel in (ODOMETRY, FIX, ALTITUDE):
+        candidates = [topic for topic, kind in types.items() if kind == channel.type]
+        if topic := _choose(channel.topic, getattr(settings, channel.topic), candidates, candidates, channel.topic):
+            chosen[topic] = channel
+    return chosen
+
+
+def _camera(topic: str) -> str:
+    """A camera's topic less its usual last parts."""
+    return re.sub(r"[/_]?(image(_raw|_color|_mono|_rect)*|camera_info)?(/compressed)?$", "", topic, count=1)
+
+
+def _rig(topic: str) -> str:
+    return re.sub(r"left|right|cam[01]|port|stbd|starboard", "", _camera(topic).lower())
+
+
+def _choose(setting: str, wanted: str, likely: list[str], possible: list[str], usual: str) -> str | None:
+    if wanted:
+        for topic in possible:
+            if topic.strip("/") == wanted.strip("/"):
+                return topic
+        raise DiveError(f"topics.{setting} is {wanted}, but the candidates are: {', '.join(possible) or 'none'}")
+    likely = [topic for topic in likely if f"/{topic}".removesuffix("/compressed").endswith(f"/{usual}")] or likely
+    if len(likely) > 1:
+        raise DiveError(f"several topics fit: {', '.join(likely)}; choose one with --set topics.{setting}=TOPIC")
+    return likely[0] if likely else None

@@ -1,0 +1,59 @@
+"""A pretrained ResNet up to its third stage, under the layer names of timm's checkpoints."""
+
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from seafind_ros.errors import ModelError
+
+WEIGHTS_FILE = "model.safetensors"
+
+
+class Block(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        stride = outputs // inputs
+        self.conv1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+        self.bn1 = nn.BatchNorm2d(outputs)
+        self.conv2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
+        self.bn2 = nn.BatchNorm2d(outputs)
+        self.downsample = nn.Sequential()
+        if stride > 1:
+            self.downsample.extend([nn.Conv2d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm2d(outputs)])
+
+    def forward(self, x: Tensor) -> Tensor:
+        y: Tensor = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu_())) + self.downsample(x)
+        return y.relu_()
+
+
+class Backbone(nn.Module):
+    """BGR pictures in; features at strides 8 and 16 out."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False)
+        self.bn1 = nn.BatchNorm2d(64)
+        self.pool = nn.MaxPool2d(3, 2, 1)
+        self.layer1 = nn.Sequential(Block(64, 64), Block(64, 64))
+        self.layer2 = nn.Sequential(Block(64, 128), Block(128, 128))
+        self.layer3 = nn.Sequential(Block(128, 256), Block(256, 256))
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        fine = self.layer2(self.layer1(self.pool(self.bn1(self.conv1(x)).relu_())))
+        return fine, self.layer3(fine)
+
+    def load_pretrained(self, name: str) -> None:
+        """Load a ResNet-18 from a folder, or else by its name on the Hugging Face hub."""
+        try:
+            weights = load_file(
+                Path(name, WEIGHTS_FILE) if Path(name).is_dir() else hf_hub_download(name, WEIGHTS_FILE)
+            )
+            weights["conv1.weight"] = weights["conv1.weight"].flip(1)  # RGB to BGR
+            self.load_state_dict({key: weights[key] for key in self.state_dict()})
+        except Exception as error:  # the hub, safetensors and torch share no base class
+            raise ModelError(
+                f"cannot load the backbone {name}: give the hub name or folder of a ResNet-18 in timm's layout, "
+                f"with a {WEIGHTS_FILE} ({type(error).__name__})"
+            ) from error

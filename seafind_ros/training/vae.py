@@ -1,0 +1,84 @@
+"""The VAE: one latent for each 8 x 8 patch, decoded to backbone features rather than pixels."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from seafind_ros.training.backbone import Backbone
+
+STRIDE_PX = 8
+FEATURES, LATENTS, HIDDEN = 192, 16, 96
+
+
+def _layer(inputs: int, outputs: int, dilation: int) -> list[nn.Module]:
+    return [nn.Conv2d(inputs, outputs, 3, 1, dilation, dilation, bias=False), nn.BatchNorm2d(outputs), nn.ReLU()]
+
+
+def _perceptron(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Conv2d(inputs, HIDDEN, 1), nn.ReLU(), nn.Conv2d(HIDDEN, outputs, 1))
+
+
+class Encoder(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.backbone = Backbone()
+        self.context = nn.Sequential(*_layer(256, 96, 1), *_layer(96, 64, 2))
+        self.standardise = nn.BatchNorm2d(FEATURES, affine=False)
+        self.posterior = _perceptron(FEATURES, 2 * LATENTS)
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """From 8-bit BGR pictures, channels last, to each patch's features and mean latent."""
+        pixels = image.permute(0, 3, 1, 2).float() / 255
+        # Exposure, colour cast and most of the contrast belong to the water and the camera, not the seabed.
+        pixels = pixels / (pixels.mean((2, 3), keepdim=True) + 0.004) - 1
+        pixels = pixels / (pixels.abs().mean((1, 2, 3), keepdim=True) + 0.08)
+        fine, coarse = self.backbone(pixels)
+        context = functional.interpolate(self.context(coarse), scale_factor=2.0, mode="bilinear")
+        features = self.standardise(torch.cat([fine, context], 1))
+        return features, self.posterior(features)[:, :LATENTS]
+
+
+class Decoder(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.reconstruct = _perceptron(LATENTS, FEATURES)
+        self.log_weights = nn.Parameter(torch.zeros(1, FEATURES, 1, 1))
+        self.odds = nn.Conv2d(1, 1, 1)
+        with torch.no_grad():
+            self.odds.weight.fill_(3)
+
+    def forward(self, latent: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+        """What the latent leaves unexplained, and its weighted energy as log odds of an artefact."""
+        residual = features.float() - self.reconstruct(latent).float()
+        energy = (residual * residual * self.log_weights.exp()).mean(1, keepdim=True)
+        with torch.autocast(energy.device.type, enabled=False):
+            return residual, self.odds((energy + 1e-4).log())
+
+
+class Vae(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.encoder, self.decoder = Encoder(), Decoder()
+
+    def loss(self, images: Tensor, made: Tensor) -> Tensor:
+        """Explain the seabed well, and rendered artefacts badly. `made` is their share of each pixel."""
+        target = (1.6 * functional.avg_pool2d(made[:, None], STRIDE_PX)).clamp(max=1)
+        seabed = functional.max_pool2d(target, 3, 1, 1) == 0
+        features, latent = self.encoder(images)
+
+        # The evidence lower bound, on seabed only. The features are held, or they would shrink to please it.
+        held = features.detach()
+        mean, log_variance = self.encoder.posterior(held).float().chunk(2, 1)
+        drawn = mean + torch.randn_like(mean) * (log_variance / 2).exp()
+        misfit = (self.decoder.reconstruct(drawn).float() - held.float()).square().sum(1, keepdim=True)
+        divergence = (mean.square() + log_variance.exp() - log_variance - 1).sum(1, keepdim=True) / 2
+        elbo = ((misfit + divergence) * seabed).mean() / FEATURES
+
+        # Every object counts alike whatever its size, and so does each picture's most tempting seabed.
+        errors = functional.binary_cross_entropy_with_logits(
+            self.decoder(latent, features)[1], target, reduction="none"
+        )
+        weights = target / (functional.avg_pool2d(target, 9, 1, 4) + 0.1)
+        missed = (errors * weights).sum() / (weights.sum() + 1)
+        tempting = (errors * seabed).flatten(1).topk(6).values.mean()
+        return elbo + 2 * errors.mean() + (missed + tempting) / 2

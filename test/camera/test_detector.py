@@ -1,0 +1,124 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from helpers import SHORT, exposures, records, settings
+
+from seafind_ros.camera.detector import Detector
+from seafind_ros.errors import ModelError
+from seafind_ros.records import Calibration, Odometry, Picture
+from seafind_ros.simulation.survey import Target
+
+
+@pytest.fixture(scope="module")
+def dive():
+    return exposures(records(SHORT))
+
+
+def search(shots, detector=None, **values):
+    detector = detector or Detector(None, settings(**values))
+    return [detector.process(exposure)[0] for exposure in shots]
+
+
+def showing(exposure, pixels):
+    return replace(exposure, left=replace(exposure.left, decode=lambda: Picture(pixels, pixels.shape[1::-1])))
+
+
+@pytest.mark.parametrize("step_m", [0.15, 0.0])
+def test_an_object_in_the_first_frame_outlasts_hovering(dive, step_m):
+    frames = search([dive[0]] * 40, density__step_m=step_m, density__memory_frames=5)
+    assert all(len(frame.detections) == 1 for frame in frames)
+    assert frames[-1].score > frames[0].score - 0.5
+
+
+@pytest.mark.parametrize("has_pose", [True, False])
+def test_hovering_teaches_nothing_more(dive, has_pose):
+    detector, still = Detector(None, settings()), replace(dive[3], has_pose=has_pose)
+    before = detector.density.frames
+    search([still] * 5, detector)
+    assert detector.density.frames == before + 1
+
+
+def test_the_density_adapts_to_a_new_habitat_without_alarm():
+    shots = exposures(records(replace(SHORT, targets=(), habitats=("mud", "weed"), line_length_m=10)))
+    detector = Detector(None, settings(density__memory_frames=10))
+    weed = detector.vae(shots[-1].left.decode().pixels).vectors
+    frames = search(shots[:10], detector)
+    over_mud, size = detector.density.surprise(weed).mean(), detector.density.moment.shape
+    frames += search(shots[10:-6], detector)  # stopping short of the ground that is asked about
+    assert detector.density.surprise(weed).mean() < over_mud - 0.2
+    assert (detector.density.frames, detector.density.moment.shape) == (10, size)
+    assert not any(frame.detections for frame in frames)
+
+
+def test_the_density_is_saved_restored_frozen_and_reset(dive, tmp_path):
+    detector = Detector(None, settings())
+    fresh = search(dive[:6], detector)
+    detector.save(tmp_path / "density.npz")
+    detector.frozen = True
+    learned = search([dive[0]] * 2, detector)
+    assert learned[0] == learned[1] != fresh[0]
+    assert search(dive[:1], density__restore=str(tmp_path / "density.npz")) == learned[:1]
+    detector.restore(None)
+    assert search(dive[:1], detector) == fresh[:1]
+
+    detector.density.save(tmp_path / "other.npz", "another digest")
+    with pytest.raises(ModelError, match="belongs to another model"):
+        detector.restore(tmp_path / "other.npz")
+
+
+def test_size_limits_are_in_metres_and_a_cut_region_is_never_too_small(dive):
+    def kinds(**values):
+        return {
+            (round(d.size_m[0], 1) if not d.cut else "cut")
+            for frame in search(dive, **values)
+            for d in frame.detections
+        }
+
+    assert kinds() == {0.3, 0.4, "cut"}
+    assert kinds(camera__min_size_m=1) == {"cut"}
+    assert kinds(camera__max_size_m=0.34) == {0.3, "cut"}
+
+
+def test_a_higher_false_alarm_rate_lowers_the_threshold():
+    strict, loose = (Detector(None, settings(camera__false_alarms_per_1000_frames=rate)).threshold for rate in (1, 100))
+    assert strict > loose + 2
+
+
+@pytest.mark.parametrize("shape", ["box", "cylinder", "disc"])
+def test_an_object_that_fills_the_view_is_still_boxed(shape):
+    survey = replace(SHORT, targets=(Target(shape, 2, 0, 3.0),), habitats=("sand",), altitude_m=1.2, line_length_m=2.2)
+    for frame in search(exposures(records(survey)))[-4:]:
+        assert frame.detections
+        assert frame.detections[0].cut
+
+
+def test_black_frames_and_open_water_give_nothing_and_teach_nothing(dive):
+    rng, detector = np.random.default_rng(0), Detector(None, settings())
+    before, glow = detector.density, cv2.getGaussianKernel(512, 400) @ cv2.getGaussianKernel(612, 400).T
+    views = [
+        level * glow[..., None] / glow.max() * [1, 0.9, 0.4] + rng.normal(0, 2, (512, 612, 3)) for level in (2, 130)
+    ]
+    shots = [showing(dive[0], view.clip(0).astype(np.uint8)) for view in views]
+    shots.append(replace(dive[0], seabed_m=dive[0].seabed_m - [0, 0, 30]))
+    assert [(f.status, f.detections) for f in search(shots, detector)] == [
+        ("blank", ()),
+        ("blank", ()),
+        ("too_far", ()),
+    ]
+    assert detector.density is before
+
+
+def test_an_upright_frame_gives_the_same_box(dive):
+    bare = replace(dive[0], lens=None)
+    wide, upright = (search([shot])[0] for shot in (bare, showing(bare, cv2.transpose(bare.left.decode().pixels))))
+    x0, y0, x1, y1 = wide.detections[0].box_px
+    assert upright.detections[0].box_px == pytest.approx((y0, x0, y1, x1), abs=1)
+
+
+@pytest.mark.parametrize(("missing", "sized"), [(Odometry, True), (Calibration, False)])
+def test_a_detection_goes_out_without_a_guessed_position(missing, sized):
+    shots = exposures(record for record in records(SHORT) if not isinstance(record, missing))
+    (detection,) = search(shots[:1])[0].detections
+    assert (detection.box, detection.earth, detection.size_m is not None) == (None, None, sized)

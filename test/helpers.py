@@ -1,0 +1,75 @@
+import csv
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pymap3d
+
+from seafind_ros.camera.exposure import ExposureQueue
+from seafind_ros.records import SECOND_NS, Odometry
+from seafind_ros.settings import Settings, parse
+from seafind_ros.simulation import recording
+from seafind_ros.simulation.survey import Survey, Target
+from seafind_ros.sources.messages import Message, decode
+
+SHORT = Survey(targets=(Target("box", 0.5, 0.1, 0.3), Target("ring", 2.2, -0.2, 0.4)), lines=1, line_length_m=3)
+
+
+def settings(**values):
+    return parse({name.replace("__", "."): value for name, value in values.items()})[0]
+
+
+def records(survey):
+    for _, channel, body in recording.messages(survey):
+        yield from decode(Message(channel, body))
+
+
+def exposures(stream, config=None):
+    queue = ExposureQueue(config or Settings())
+    return [exposure for record in stream for exposure in queue.add(record)] + queue.flush()
+
+
+def odometry(time_s, position, quaternion=(0, 0, 0, 1), frame="odom", body="base_link"):
+    return Odometry(round(time_s * SECOND_NS), frame, body, np.array(position, float), np.array(quaternion, float))
+
+
+def contacts(folder):
+    return [feature["properties"] for feature in json.loads((folder / "contacts.geojson").read_bytes())["features"]]
+
+
+def rows(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def metres_between(one, other):
+    return float(np.hypot(*pymap3d.geodetic2enu(*one[:2], 0, *other[:2], 0)[:2]))
+
+
+def place(contact):
+    return float(contact["latitude"]), float(contact["longitude"])
+
+
+def errors_m(survey, found):
+    """For each target, the distance to the nearest contact."""
+    truths = [recording.true_position(survey, target.east_m, target.north_m) for target in survey.targets]
+    return [min(metres_between(truth, place(contact)) for contact in found) for truth in truths]
+
+
+COMMAND = """
+import sys
+class Absent:
+    def find_spec(self, name, *_):
+        if name in {without!r}:
+            raise ModuleNotFoundError(name, name=name)
+sys.meta_path.insert(0, Absent())
+from seafind_ros.cli.main import main
+main()
+"""
+
+
+def seafind(*arguments, without=()):
+    """Run the command as a user does, or as one who has not installed some packages."""
+    command = [sys.executable, "-c", COMMAND.format(without=without), *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False)

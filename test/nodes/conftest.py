@@ -1,0 +1,93 @@
+import itertools
+import os
+import signal
+import subprocess
+import time
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+_NAMESPACES = (f"/test{number}" for number in itertools.count())
+
+
+class Rig:
+    """Real node processes in a namespace of their own, and a node in this process to talk to them."""
+
+    def __init__(self, folder):
+        self.rclpy, self.folder, self.namespace = import_module("rclpy"), folder, next(_NAMESPACES)
+        self.node = self.rclpy.create_node("tester", namespace=self.namespace)
+        self.processes, self.statuses = [], {}
+        diagnostics = import_module("diagnostic_msgs.msg").DiagnosticArray
+        self.node.create_subscription(
+            diagnostics, "/diagnostics", lambda m: self.statuses.update({s.name: s for s in m.status}), 50
+        )
+
+    def spawn(self, name, command):
+        with (self.folder / f"{name}.log").open("a") as log:
+            self.processes.append(subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True))
+        return self.processes[-1]
+
+    def start(self, name, *arguments, **parameters):
+        prefix = import_module("ament_index_python").get_package_prefix("seafind_ros")
+        parameters = {"output": self.folder / "out", "dive": "test"} | parameters
+        pairs = [part for key, value in parameters.items() for part in ("-p", f"{key.replace('__', '.')}:={value}")]
+        return self.spawn(
+            name,
+            [Path(prefix, "lib/seafind_ros", name), "--ros-args", "-r", f"__ns:={self.namespace}", *pairs, *arguments],
+        )
+
+    def stop(self, process):
+        os.killpg(process.pid, signal.SIGINT)  # as Ctrl-C does
+        return process.wait(30)
+
+    def log(self, name):
+        return (self.folder / f"{name}.log").read_text()
+
+    def listen(self, kind, topic):
+        heard, qos = [], import_module("rclpy.qos")
+        self.node.create_subscription(
+            kind, topic, heard.append, qos.QoSProfile(depth=500, durability=qos.DurabilityPolicy.TRANSIENT_LOCAL)
+        )
+        return heard
+
+    def until(self, condition, timeout_s=90):
+        deadline_s = time.monotonic() + timeout_s
+        while not condition():
+            assert time.monotonic() < deadline_s, (
+                self.statuses,
+                [file.read_text() for file in self.folder.glob("*.log")],
+            )
+            self.rclpy.spin_once(self.node, timeout_sec=0.02)
+
+    def health(self, name):
+        status = self.statuses.get(f"{self.namespace}/{name}")
+        return (
+            {"message": status.message} | {pair.key: pair.value for pair in status.values}
+            if status
+            else {"message": ""}
+        )
+
+    def call(self, kind, name, **fields):
+        client = self.node.create_client(kind, name)
+        self.until(client.service_is_ready)
+        future = client.call_async(kind.Request(**fields))
+        self.until(future.done)
+        return future.result()
+
+
+@pytest.fixture
+def rig(tmp_path):
+    if not find_spec("seafind_ros.msg"):
+        pytest.skip("the package is not built for ROS 2: use make test")
+    rclpy = import_module("rclpy")
+    if not rclpy.ok():
+        rclpy.init()
+    made = Rig(tmp_path)
+    yield made
+    for process in made.processes:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+    made.node.destroy_node()

@@ -1,0 +1,203 @@
+"""The real node processes, over DDS."""
+
+import shutil
+from dataclasses import replace
+from math import isnan, nan
+from pathlib import Path
+
+import pytest
+from helpers import SHORT, contacts, errors_m, metres_between, place, rows
+
+pytest.importorskip("seafind_ros.msg", reason="the package is not built for ROS 2: use make test")
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from seafind_ros.msg import AnomalyArray, ContactArray
+from seafind_ros.srv import DensityFile
+from std_srvs.srv import SetBool, Trigger
+
+from seafind_ros.nodes.inputs import message_type, qos
+from seafind_ros.nodes.player import as_ros
+from seafind_ros.replay import replay
+from seafind_ros.simulation import recording
+from seafind_ros.sources.messages import CAMERAS, IMAGE, ODOMETRY, Message
+
+CONFIG = Path(__file__).parents[2] / "config/seafind.yaml"
+
+
+def assert_nodes_equal_replay(rig, bag):
+    offline = replay(bag, rig.folder / "offline")
+    # A long backlog, so that a slow test machine drops nothing.
+    nodes = [rig.start(name, "--params-file", CONFIG, camera__backlog_s=60) for name in ("camera_anomaly", "contacts")]
+    rig.start("player", bag=bag, rate=2)
+    rig.until(lambda: rig.health("contacts").get("frames") == str(offline.searched))
+    published = rig.listen(ContactArray, "contacts")  # latched, for whoever comes late
+    expected = contacts(rig.folder / "offline")
+    rig.until(lambda: published and [c.sightings for c in published[-1].contacts] == [c["sightings"] for c in expected])
+    assert [rig.stop(node) for node in nodes] == [0, 0]
+
+    for message, stored, wanted in zip(published[-1].contacts, contacts(rig.folder / "out"), expected, strict=True):
+        centre = message.seabed.geo_centre
+        assert message.id == stored["id"] == wanted["id"]
+        assert metres_between(place(stored), place(wanted)) < 0.01
+        assert metres_between((centre.latitude, centre.longitude), place(wanted)) < 0.01
+        assert (message.seabed.centre.x, message.seabed.centre.y) == pytest.approx(
+            (wanted["map_x_m"], wanted["map_y_m"]), abs=0.01
+        )
+    assert rows(rig.folder / "out/frames.csv") == rows(rig.folder / "offline/frames.csv")
+    return expected
+
+
+def test_nodes_give_the_contacts_of_a_replay(rig, tmp_path):
+    survey = replace(SHORT, ned=True, bayer=True, size_px=(1224, 1024))
+    recording.write_bag(survey, tmp_path / "bag")
+    assert max(errors_m(survey, assert_nodes_equal_replay(rig, tmp_path / "bag"))) < 0.05
+
+
+def test_nodes_give_the_contacts_of_the_benchmark_dive(rig, data):
+    assert len(assert_nodes_equal_replay(rig, data / "dive/bag")) == 3
+
+
+def test_bad_messages_from_a_best_effort_driver(rig):
+    samples = {
+        channel: as_ros(Message(channel, body))
+        for _, channel, body in recording.messages(replace(SHORT, bayer=True, line_length_m=0.3))
+    }
+    left = CAMERAS["left", IMAGE]
+    publishers = {
+        c: rig.node.create_publisher(message_type(c), c.topic, qos(c, reliable=False)) for c in (left, ODOMETRY)
+    }
+    camera, heard, image = rig.start("camera_anomaly"), rig.listen(AnomalyArray, "anomalies"), samples[left]
+
+    def send():
+        image.header.stamp.sec += 1
+        publishers[left].publish(image)
+
+    timer = rig.node.create_timer(0.3, send)
+    image.encoding = "rgb565"
+    rig.until(lambda: "unknown image encoding 'rgb565'" in rig.health("camera_anomaly")["message"] and len(heard) > 4)
+    assert {message.status for message in heard} == {"unreadable"}
+    assert rig.log("camera_anomaly").count("rgb565") < len(heard)  # throttled
+
+    image.encoding = "bayer_rggb16"
+    rig.until(lambda: heard[-1].anomalies)
+    timer.cancel()
+    (anomaly,) = heard[-1].anomalies
+    assert (anomaly.seabed.located, anomaly.seabed.georeferenced, isnan(anomaly.seabed.geo_centre.latitude)) == (
+        False,
+        False,
+        True,
+    )
+
+    samples[ODOMETRY].pose.pose.position.x = nan
+    rig.node.create_timer(0.2, lambda: publishers[ODOMETRY].publish(samples[ODOMETRY]))
+    rig.until(lambda: "bad message on odometry" in rig.health("camera_anomaly")["message"])
+    assert "no calibration" in rig.health("camera_anomaly")["message"]
+    assert rig.stop(camera) == 0
+
+
+def test_an_overloaded_node_ends_on_the_newest_frame_and_counts_the_rest(rig, short_bag):
+    rig.start("camera_anomaly", camera__backlog_s=0)
+    rig.start("contacts")
+    heard = rig.listen(AnomalyArray, "anomalies")
+    rig.start("player", bag=short_bag, rate=5)
+
+    def count(key):
+        return int(rig.health("camera_anomaly").get(f"frames_{key}", 0))
+
+    rig.until(lambda: count("processed") + count("dropped") == 11 and len(heard) == count("processed"))
+    assert count("dropped") > 0
+    assert heard[-1].header.stamp.sec == 1_700_000_003
+    assert heard[-1].header.stamp.nanosec == 570_333_333
+
+
+def test_a_restarted_contacts_node_resumes_and_catches_up(rig, short_bag):
+    rig.start("camera_anomaly", camera__backlog_s=60)
+    first, published, heard = (
+        rig.start("contacts"),
+        rig.listen(ContactArray, "contacts"),
+        rig.listen(AnomalyArray, "anomalies"),
+    )
+    rig.start("player", bag=short_bag, rate=0.5)
+    rig.until(lambda: published and published[-1].contacts)
+    first.kill()
+    rig.until(lambda: len(heard) == 11)
+    second = rig.start("contacts")
+    rig.until(lambda: rig.health("contacts").get("frames") == "11")
+    assert rig.stop(second) == 0
+    found = contacts(rig.folder / "out")
+    assert (sorted(contact["id"] for contact in found), max(errors_m(SHORT, found)) < 0.05) == ([1, 2], True)
+    assert len(rows(rig.folder / "out/frames.csv")) == 11
+
+
+def test_lifecycle_parameters_and_density_services(rig):
+    camera = rig.start("camera_anomaly", autostart="false")
+
+    def change(transition):
+        return rig.call(ChangeState, "camera_anomaly/change_state", transition=Transition(id=transition)).success
+
+    def setting(name, value):
+        return rig.call(
+            SetParameters, "camera_anomaly/set_parameters", parameters=[Parameter(name, value=value).to_parameter_msg()]
+        ).results[0]
+
+    assert not rig.call(Trigger, "camera_anomaly/reset_density").success
+    assert "impossible setting camera.min_size_m" in setting("camera.min_size_m", -1.0).reason
+    assert setting("model", str(rig.folder)).successful
+    assert not change(Transition.TRANSITION_CONFIGURE)
+    rig.until(lambda: "is not a model folder" in rig.health("camera_anomaly")["message"])
+    assert setting("model", "").successful
+    assert change(Transition.TRANSITION_CONFIGURE)
+    assert change(Transition.TRANSITION_ACTIVATE)
+    assert not setting("camera.min_size_m", 0.2).successful
+
+    saved = str(rig.folder / "kept.npz")
+    assert "does not exist" in rig.call(DensityFile, "camera_anomaly/restore_density", path=saved).message
+    assert rig.call(DensityFile, "camera_anomaly/save_density", path=saved).success
+    assert rig.call(DensityFile, "camera_anomaly/restore_density", path=saved).success
+    assert rig.call(Trigger, "camera_anomaly/reset_density").success
+    assert rig.call(SetBool, "camera_anomaly/freeze_density", data=True).success
+    rig.until(lambda: rig.health("camera_anomaly").get("density_frozen") == "True")
+    assert f"inference runs on {rig.health('camera_anomaly')['provider']}" in rig.log("camera_anomaly")
+
+    for name in ("DEACTIVATE", "ACTIVATE", "DEACTIVATE", "CLEANUP", "CONFIGURE"):
+        assert change(getattr(Transition, f"TRANSITION_{name}"))
+    assert rig.stop(camera) == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "message"),
+    [
+        ("camera_anomaly", {"model": "/nowhere"}, "/nowhere does not exist"),
+        ("contacts", {"contacts__min_confidenc": 0.5}, "unknown setting contacts.min_confidenc"),
+        ("player", {"bag": "/nowhere"}, "/nowhere does not exist"),
+    ],
+)
+def test_a_node_that_cannot_start_says_why(rig, name, parameters, message):
+    assert rig.start(name, **parameters).wait(60) == 1
+    assert message in rig.log(name)
+    assert "Traceback" not in rig.log(name)
+
+
+@pytest.mark.parametrize("file", ["seafind.launch.py", "replay.launch.py"])
+def test_launch_files_run_to_a_clean_ctrl_c(rig, short_bag, file):
+    if not shutil.which("ros2"):
+        pytest.skip("this ROS install has no ros2 launch")
+    arguments = [f"namespace:={rig.namespace}", f"output:={rig.folder / 'out'}"]
+    if file == "replay.launch.py":
+        arguments.append(f"bag:={short_bag}")
+    else:
+        arguments += ["left:=port/image", "odometry:=ins"]
+        remaps = (
+            "stereo/left/image_raw/compressed:=port/image/compressed",
+            "stereo/left/camera_info:=port/camera_info",
+            "odometry:=ins",
+        )
+        rig.start("player", *(part for remap in remaps for part in ("-r", remap)), bag=short_bag)
+    launch = rig.spawn("launch", ["ros2", "launch", "seafind_ros", file, *arguments])
+    rig.until(lambda: rig.health("contacts").get("frames") == "11")
+    assert rig.stop(launch) == 0
+    assert max(errors_m(SHORT, contacts(rig.folder / "out"))) < 0.05
+    assert "ERROR" not in rig.log("launch")
+    assert "Traceback" not in rig.log("launch")

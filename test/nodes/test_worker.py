@@ -1,0 +1,26 @@
+from threading import Event
+
+import pytest
+
+from seafind_ros.nodes.cadence import Cadence
+from seafind_ros.nodes.worker import Worker
+
+
+@pytest.mark.parametrize(("backlog_s", "expected"), [(60, [0, 1, 2, 3, 4]), (0, [0, 4])])
+def test_a_burst_is_worked_through_but_overload_skips_to_the_newest(backlog_s, expected):
+    done, busy, go = [], Event(), Event()
+    worker = Worker(lambda item: (busy.set(), go.wait(), done.append(item)), backlog_s)
+    worker.submit(0)
+    busy.wait()
+    for item in range(1, 5):
+        worker.submit(item)
+    go.set()
+    worker.close()
+    assert (done, worker.dropped) == (expected, 5 - len(expected))
+
+
+def test_gaps_in_the_stamps_count_as_missing_frames():
+    cadence = Cadence()
+    for stamp in (0, 101, 199, 300, 402, 500, 800, 900, 1100, 90_000):
+        cadence.add(stamp)
+    assert (cadence.received, cadence.missing) == (10, 3)

@@ -1,0 +1,90 @@
+from dataclasses import replace
+from math import inf, nan
+
+import pytest
+from helpers import SHORT
+
+from seafind_ros.errors import DiveError, MessageError
+from seafind_ros.settings import TopicSettings
+from seafind_ros.simulation import recording
+from seafind_ros.sources.dive import open_dive
+from seafind_ros.sources.messages import ALTITUDE, CAMERA_INFO, COMPRESSED, FIX, IMAGE, ODOMETRY, Message, decode
+from seafind_ros.sources.topics import assign
+
+
+@pytest.fixture(scope="module")
+def samples():
+    return {
+        channel.type: Message(channel, body)
+        for _, channel, body in recording.messages(replace(SHORT, line_length_m=0.5))
+    }
+
+
+def changed(message, **fields):
+    return decode(replace(message, body=replace(message.body, **fields)))
+
+
+def test_readings_that_mean_no_reading(samples):
+    fix, altitude, info = samples[FIX.type], samples[ALTITUDE.type], samples[CAMERA_INFO]
+    assert all(len(decode(message)) == 1 for message in (fix, altitude, info))
+    assert not any(changed(altitude, range=value) for value in (-1, 0, nan, inf, 50))
+    assert not changed(fix, latitude=0, longitude=0)
+    assert not changed(fix, latitude=nan)
+    assert not changed(fix, status=replace(fix.body.status, status=-1))
+    assert not changed(info, k=info.body.k * 0)
+
+
+def test_impossible_messages_are_named(samples):
+    with pytest.raises(MessageError, match="distortion model 'omni'"):
+        changed(samples[CAMERA_INFO], distortion_model="omni")
+    pose = samples[ODOMETRY.type].body.pose
+    with pytest.raises(MessageError, match="impossible position"):
+        changed(
+            samples[ODOMETRY.type],
+            pose=replace(pose, pose=replace(pose.pose, position=replace(pose.pose.position, y=nan))),
+        )
+
+
+def test_topics_are_found_by_type():
+    types = {
+        "/auv/cam_right/image_raw/compressed": COMPRESSED,
+        "/auv/cam_right/camera_info": CAMERA_INFO,
+        "/auv/cam_left/image_rect_color": IMAGE,
+        "/auv/cam_left/image_raw/compressed": COMPRESSED,
+        "/auv/cam_left/image_raw": IMAGE,
+        "/auv/cam_left/camera_info": CAMERA_INFO,
+        "/auv/depth/image_raw": IMAGE,
+        "/ins/pose": ODOMETRY.type,
+    }
+    assert {channel.topic: topic for topic, channel in assign(types, TopicSettings()).items()} == {
+        "stereo/left/image_raw": "/auv/cam_left/image_raw",
+        "stereo/left/camera_info": "/auv/cam_left/camera_info",
+        "stereo/right/image_raw/compressed": "/auv/cam_right/image_raw/compressed",
+        "stereo/right/camera_info": "/auv/cam_right/camera_info",
+        "odometry": "/ins/pose",
+    }
+
+
+def test_only_a_real_ambiguity_asks():
+    types = {"/front/image": IMAGE, "/down/image": IMAGE}
+    with pytest.raises(DiveError, match=r"/down/image, /front/image; choose one with --set topics\.left"):
+        assign(types, TopicSettings())
+    assert list(assign(types, TopicSettings(left="down/image"))) == ["/down/image"]
+    with pytest.raises(DiveError, match="topics found: /chatter"):
+        assign({"/chatter": "std_msgs/msg/String"}, TopicSettings())
+
+
+def test_a_bag_opens_as_a_folder_or_a_bare_file(short_bag):
+    counts = {open_dive(path, TopicSettings()).frame_count for path in (short_bag, *short_bag.glob("*.mcap"))}
+    assert counts == {11}
+
+
+def test_folders_are_read_in_natural_order(tmp_path):
+    for name in ("10.tif", "2.JPG", "é 1.png", "1.tif", "._1.tif", "Thumbs.db"):
+        (tmp_path / name).write_bytes(b"x")
+    assert [message.name for _, message in open_dive(tmp_path, TopicSettings()).messages()] == [
+        "1.tif",
+        "2.JPG",
+        "10.tif",
+        "é 1.png",
+    ]

@@ -1,0 +1,65 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import SHORT, contacts, errors_m, seafind
+
+torch = pytest.importorskip("torch")
+from safetensors.torch import save_file
+
+from seafind_ros.camera.vae import Vae
+from seafind_ros.errors import ModelError
+from seafind_ros.inference.folder import GENERAL_MODEL
+from seafind_ros.settings import InferenceSettings
+from seafind_ros.simulation.recording import write_bag
+from seafind_ros.training.backbone import Backbone
+from seafind_ros.training.export import imported
+
+
+@pytest.fixture(scope="module")
+def clean_bag(tmp_path_factory):
+    path = tmp_path_factory.mktemp("clean") / "dive"
+    write_bag(replace(SHORT, targets=(), seed=1), path)
+    return path
+
+
+def test_a_site_model_finds_objects_that_it_never_saw(clean_bag, short_bag, tmp_path):
+    model = tmp_path / "model"
+    done = seafind("train", clean_bag, "-o", model, "--steps", 8)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert sorted(file.name for file in model.iterdir()) == [
+        "decoder.onnx",
+        "density.npz",
+        "encoder.onnx",
+        "model.json",
+    ]
+    assert json.loads((model / "model.json").read_bytes())["trained_on"][-1].endswith("dive (11 frames)")
+    assert (model / "encoder.onnx").read_bytes() != (GENERAL_MODEL / "encoder.onnx").read_bytes()
+    assert b"site-packages" not in (model / "encoder.onnx").read_bytes()
+
+    assert (
+        seafind("run", short_bag, "--model", model, "-o", tmp_path / "out", without=["torch", "onnx"]).returncode == 0
+    )
+    found = contacts(tmp_path / "out")
+    assert (len(found), max(errors_m(SHORT, found)) < 0.05) == (2, True)
+    assert "exists already" in seafind("train", clean_bag, "-o", model).stderr
+
+
+def test_a_backbone_loads_from_a_folder(clean_bag, tmp_path):
+    with pytest.raises(ModelError, match="cannot load the backbone"):
+        Backbone().load_pretrained(str(tmp_path))
+    save_file(Backbone().state_dict(), tmp_path / "model.safetensors")
+    assert seafind("train", clean_bag, "-o", tmp_path / "model", "--backbone", tmp_path, "--steps", 1).returncode == 0
+    assert json.loads((tmp_path / "model/model.json").read_bytes())["backbone"] == str(tmp_path)
+
+
+def test_onnx_runtime_and_torch_agree():
+    picture = np.random.default_rng(0).integers(0, 255, (336, 448, 3), np.uint8)
+    vae = imported(GENERAL_MODEL)
+    with torch.no_grad():
+        features, latent = vae.encoder(torch.from_numpy(picture)[None])
+        error = vae.decoder(latent, features)[1][0, 0].numpy()
+    assert Vae(GENERAL_MODEL, (448, 336), InferenceSettings(provider="cpu"))(picture).error == pytest.approx(
+        error, abs=0.01
+    )
