@@ -20,7 +20,7 @@ endif()
 ament_get_python_install_dir(python_dir)
 install(DIRECTORY seafind_ros/ DESTINATION "${python_dir}/${PROJECT_NAME}" PATTERN __pycache__ EXCLUDE PATTERN "*.pyc" EXCLUDE)
 
-foreach(node camera_anomaly contacts player)
+foreach(node camera_anomaly sidescan_change contacts player)
   install(PROGRAMS scripts/node DESTINATION lib/${PROJECT_NAME} RENAME ${node})
 endforeach()
 install(DIRECTORY launch config DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)

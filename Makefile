@@ -16,6 +16,7 @@ lint:
 	$(ENTER) ruff check && ruff format --check && mypy && lint-imports
 
 settings:  ## Rewrite config/seafind.yaml and docs/settings.md from the schema
+	scripts/setup.sh
 	$(ENTER) python scripts/describe_settings.py
 
 clean:

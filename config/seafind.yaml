@@ -3,8 +3,14 @@
   ros__parameters:
     # Configure and activate at start, without a lifecycle manager.
     autostart: true
-    # A model folder. Empty means the general model.
+    # A camera model folder. Empty means the general model.
     model: ""
+    # A baseline folder, to find sidescan changes against.
+    baseline: ""
+    # A sidescan model folder. Empty means the shipped one.
+    sidescan_model: ""
+    # A baseline folder to add this dive's sidescan to.
+    record_baseline: ""
     # The dive's folder. Empty means ~/seafind/<dive id>.
     output: ""
     # The dive's id. A node restarted with the same id resumes. Empty starts a new dive.
@@ -36,6 +42,20 @@
       # A density file from an earlier dive with the same model, to start from.
       restore: ""
 
+    sidescan:
+      # How sure the detector must be of a change.
+      min_confidence: 0.6
+      # Length of the smallest change to report.
+      min_size_m: 0.3
+      # Length of the largest change to report.
+      max_size_m: 10.0
+      # How far apart the two dives' navigation may be. It bounds every search.
+      max_offset_m: 12.0
+      # Size of a pixel on the ground. The networks find objects 5 to 60 pixels long.
+      resolution_m: 0.1
+      # Slant range, for a sonar whose messages do not state it.
+      range_m: 0.0
+
     navigation:
       # Odometry's axes. auto reads a frame named ned or *_ned as NED, and any other as ENU.
       axes: "auto"
@@ -57,6 +77,8 @@
     # mounts.camera: [0.4, 0.05, -0.15, 0.0, 0.0, 0.0]
     # The altimeter, in the same form, from pointing straight down. Overrides /tf_static.
     # mounts.altimeter: [0.0, 0.0, -0.1, 0.0, 0.0, 0.0]
+    # The sidescan, in the same form, from lying along the vehicle. /tf_static gives only its position.
+    # mounts.sidescan: [-0.3, 0.0, -0.1, 0.0, 0.0, 0.0]
 
     contacts:
       # Contacts below this are stored but not reported.
@@ -77,6 +99,8 @@
       left: ""
       # Likewise, the right camera's image topic.
       right: ""
+      # Likewise, the sidescan's topic; or its port and starboard topics, with a comma.
+      sidescan: ""
       # Likewise, the odometry topic.
       odometry: ""
       # Likewise, the fix topic.

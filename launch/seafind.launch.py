@@ -7,15 +7,20 @@ from launch_ros.actions import Node
 
 from launch import Action, LaunchContext, LaunchDescription
 from seafind_ros.dives import new_dive_id
+from seafind_ros.settings import read_yaml
 
 CONFIG = Path(__file__).parent.parent / "config"
+BASELINES = ("baseline", "record_baseline")
 ARGUMENTS = {
     "model": ("", "A site model's folder. Empty means the general model."),
+    "baseline": ("", "A baseline folder. With one, the sidescan looks for changes."),
+    "record_baseline": ("", "A baseline folder to add this dive's sidescan to."),
     "params_file": (str(CONFIG / "seafind.yaml"), "Settings, as a ROS parameter file."),
     "namespace": ("", "Namespace of the nodes and their topics."),
     "output": ("", "Folder for the results. Empty means ~/seafind/<dive id>."),
     "left": ("stereo/left/image_raw", "The left or only camera's images. camera_info is looked for beside them."),
     "right": ("stereo/right/image_raw", "The right camera's images."),
+    "sidescan": ("sidescan", "Namespace of the sidescan's topics: ping, raw, or port and starboard."),
     "odometry": ("odometry", "nav_msgs/Odometry"),
     "fix": ("fix", "sensor_msgs/NavSatFix"),
     "altitude": ("altitude", "sensor_msgs/Range"),
@@ -29,6 +34,7 @@ def nodes(context: LaunchContext) -> list[Action]:
         raise FileNotFoundError(f"params_file {params_file} does not exist")
 
     remappings = [(name, given[name]) for name in ("odometry", "fix", "altitude")]
+    remappings += [(f"sidescan/{name}", f"{given['sidescan']}/{name}") for name in ("ping", "raw", "port", "starboard")]
     for side in ("left", "right"):
         images = given[side].removesuffix("/compressed")
         remappings += [
@@ -37,17 +43,22 @@ def nodes(context: LaunchContext) -> list[Action]:
             (f"stereo/{side}/camera_info", "".join(images.rpartition("/")[:2]) + "camera_info"),
         ]
     # An argument that was not given leaves the parameter file's value alone.
-    parameters = {"dive": new_dive_id()} | {name: given[name] for name in ("model", "output") if given[name]}
+    parameters = {"dive": new_dive_id()} | {
+        name: given[name] for name in ("model", "output", *BASELINES) if given[name]
+    }
+    in_file = read_yaml(params_file.read_bytes(), str(params_file))
+    sidescan = ["sidescan_change"] if any(given[name] or in_file.get(name) for name in BASELINES) else []
     return [
         Node(
             package="seafind_ros",
             executable=name,
+            name=name,
             namespace=given["namespace"],
             parameters=[str(params_file), parameters],
             remappings=remappings,
             output="screen",
         )
-        for name in ("camera_anomaly", "contacts")
+        for name in ("camera_anomaly", *sidescan, "contacts")
     ]
 
 

@@ -1,4 +1,4 @@
-# A rectangle on the seabed, in the present dive's navigation. What is not known is NaN, never a guess.
+# A rectangle on the seabed. What is not known is NaN, never a guess.
 
 # Whether the next four fields hold. It takes a calibration, a range and a pose.
 bool located

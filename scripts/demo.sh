@@ -7,17 +7,20 @@ scratch=$(mktemp -d)
 trap 'kill $(jobs -p) 2> /dev/null || true; rm -rf "$scratch"' EXIT
 export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_DOMAIN_ID=$((1 + $$ % 100))
 
-seafind simulate -o "$scratch/dive"
+seafind simulate -o "$scratch/bags"
+seafind baseline "$scratch/bags/earlier" -o "$scratch/baseline"
 dive=(--ros-args -p "dive:=demo-$(date -u +%Y%m%dT%H%M%SZ)" -p "output:='$out'")
 "$nodes/camera_anomaly" "${dive[@]}" &
 camera=$!
+"$nodes/sidescan_change" "${dive[@]}" -p "baseline:=$scratch/baseline" &
+sidescan=$!
 "$nodes/contacts" "${dive[@]}" &
 contacts=$!
-"$nodes/player" --ros-args -p "bag:=$scratch/dive" &
+"$nodes/player" --ros-args -p "bag:=$scratch/bags/dive" &
 wait -n  # the player, unless a node fails first
 
-# In this order, so that the last frames reach the contacts.
-for node in $camera $contacts; do
+# In this order, so that the last results reach the contacts.
+for node in $camera $sidescan $contacts; do
   sleep 1
   kill "$node"
   wait "$node"

@@ -21,5 +21,9 @@ class MessageError(SeafindError):
     """One sensor message or image that cannot be used."""
 
 
+class BaselineError(SeafindError):
+    """A sidescan baseline that cannot be used, or is of another place."""
+
+
 class OutputError(SeafindError):
     """An output folder or stored result that cannot be used."""

@@ -1,8 +1,10 @@
-"""What a detector says of one frame. Messages and result files are both made from these."""
+"""What a detector says of one frame or swath. Messages and result files are both made from these."""
 
 from dataclasses import dataclass
 
 from seafind_ros.navigation.boxes import EarthBox, SeabedBox
+from seafind_ros.navigation.coverage import Cells
+from seafind_ros.records import Side
 
 NO_SCORE = -20.0  # of a frame that was not searched; every other score is higher
 
@@ -29,3 +31,24 @@ class FrameResult:
     score: float = NO_SCORE
     threshold: float = 0.0
     detections: tuple[Detection, ...] = ()
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: str  # appeared or disappeared
+    score: float  # log odds
+    method: str  # image or objects
+    box: SeabedBox  # in the present dive's odometry
+    earth: EarthBox | None
+    baseline: EarthBox  # in the baseline's navigation
+    thumbnail: bytes  # JPEG
+
+
+@dataclass(frozen=True)
+class SwathResult:
+    stamp_ns: int
+    side: Side
+    cells: Cells
+    alignment_confidence: float = 0.0
+    offset_m: tuple[float, float] | None = None  # east and north, from the present navigation to the baseline's
+    changes: tuple[Change, ...] = ()

@@ -7,6 +7,7 @@ from typing import Literal
 from seafind_ros.arrays import Array
 
 Side = Literal["left", "right"]
+SIDES: tuple[Side, ...] = ("left", "right")  # for a sonar, port and starboard
 SECOND_NS = 1_000_000_000
 
 
@@ -34,6 +35,19 @@ class Calibration:
     distortion: Array
     fisheye: bool
     rig_from_camera: Array | None  # 4 x 4, where the stereo calibration gives it
+
+
+@dataclass(frozen=True)
+class Ping:
+    """One side of a ping. Sample i starts at a slant range of (first + i) steps."""
+
+    side: Side
+    stamp_ns: int
+    frame_id: str
+    samples: Array
+    first: int
+    step_m: float | None
+    altitude_m: float | None
 
 
 @dataclass(frozen=True)
@@ -68,7 +82,7 @@ class Mount:
     parent_from_child: Array  # 4 x 4
 
 
-Record = Frame | Calibration | Odometry | Fix | Altitude | Mount
+Record = Frame | Calibration | Ping | Odometry | Fix | Altitude | Mount
 
 
 def stamp_text(stamp_ns: int) -> str:

@@ -23,6 +23,12 @@ MountPose = tuple[Number, Number, Number, Number, Number, Number]
 Datum = tuple[Annotated[Number, Field(ge=-90, le=90)], Annotated[Number, Field(ge=-180, le=180)]]
 
 
+def _check_sizes(group: Any) -> Any:
+    if group.min_size_m >= group.max_size_m:
+        raise ValueError(f"min_size_m ({group.min_size_m}) must be less than max_size_m ({group.max_size_m})")
+    return group
+
+
 class Group(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -51,11 +57,7 @@ class CameraSettings(Group):
         default=1.0, ge=0, le=60, description="A node that falls further behind than this skips to the newest frame."
     )
 
-    @model_validator(mode="after")
-    def _sizes_in_order(self) -> "CameraSettings":
-        if self.min_size_m >= self.max_size_m:
-            raise ValueError(f"min_size_m ({self.min_size_m}) must be less than max_size_m ({self.max_size_m})")
-        return self
+    _sizes_in_order = model_validator(mode="after")(_check_sizes)
 
 
 class DensitySettings(Group):
@@ -71,6 +73,26 @@ class DensitySettings(Group):
     restore: str = Field(
         default="", description="A density file from an earlier dive with the same model, to start from."
     )
+
+
+class SidescanSettings(Group):
+    min_confidence: Number = Field(default=0.6, ge=0.1, lt=1, description="How sure the detector must be of a change.")
+    min_size_m: Number = Field(default=0.3, ge=0, description="Length of the smallest change to report.")
+    max_size_m: Number = Field(default=10.0, gt=0, description="Length of the largest change to report.")
+    max_offset_m: Number = Field(
+        default=12.0, ge=2, le=50, description="How far apart the two dives' navigation may be. It bounds every search."
+    )
+    resolution_m: Number = Field(
+        default=0.1,
+        ge=0.02,
+        le=0.5,
+        description="Size of a pixel on the ground. The networks find objects 5 to 60 pixels long.",
+    )
+    range_m: Number = Field(
+        default=0.0, ge=0, le=1000, description="Slant range, for a sonar whose messages do not state it."
+    )
+
+    _sizes_in_order = model_validator(mode="after")(_check_sizes)
 
 
 class NavigationSettings(Group):
@@ -113,6 +135,11 @@ class MountSettings(Group):
         description="The altimeter, in the same form, from pointing straight down. Overrides /tf_static.",
         examples=[[0.0, 0.0, -0.1, 0.0, 0.0, 0.0]],
     )
+    sidescan: MountPose | None = Field(
+        default=None,
+        description="The sidescan, in the same form, from lying along the vehicle. /tf_static gives only its position.",
+        examples=[[-0.3, 0.0, -0.1, 0.0, 0.0, 0.0]],
+    )
 
 
 class ContactSettings(Group):
@@ -148,6 +175,9 @@ class TopicSettings(Group):
         default="", description="In a bag with several candidates, the left or only camera's image topic."
     )
     right: str = Field(default="", description="Likewise, the right camera's image topic.")
+    sidescan: str = Field(
+        default="", description="Likewise, the sidescan's topic; or its port and starboard topics, with a comma."
+    )
     odometry: str = Field(default="", description="Likewise, the odometry topic.")
     fix: str = Field(default="", description="Likewise, the fix topic.")
     altitude: str = Field(default="", description="Likewise, the altimeter's topic.")
@@ -156,6 +186,7 @@ class TopicSettings(Group):
 class Settings(Group):
     camera: CameraSettings = CameraSettings()
     density: DensitySettings = DensitySettings()
+    sidescan: SidescanSettings = SidescanSettings()
     navigation: NavigationSettings = NavigationSettings()
     mounts: MountSettings = MountSettings()
     contacts: ContactSettings = ContactSettings()
@@ -167,7 +198,10 @@ class NodeSettings(Group):
     """What only nodes take. The command line has options for these, and passes over them in a file."""
 
     autostart: bool = Field(default=True, description="Configure and activate at start, without a lifecycle manager.")
-    model: str = Field(default="", description="A model folder. Empty means the general model.")
+    model: str = Field(default="", description="A camera model folder. Empty means the general model.")
+    baseline: str = Field(default="", description="A baseline folder, to find sidescan changes against.")
+    sidescan_model: str = Field(default="", description="A sidescan model folder. Empty means the shipped one.")
+    record_baseline: str = Field(default="", description="A baseline folder to add this dive's sidescan to.")
     output: str = Field(default="", description="The dive's folder. Empty means ~/seafind/<dive id>.")
     dive: str = Field(
         default="",

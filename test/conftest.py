@@ -11,8 +11,9 @@ if os.environ.get("ROS_DISTRO") == "humble":
 
 import hypothesis
 import pytest
-from helpers import SHORT
+from helpers import GONE, SHORT, STAYS, sonar_survey
 
+from seafind_ros.replay import build_baseline
 from seafind_ros.simulation.recording import write_bag
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -31,3 +32,11 @@ def short_bag(tmp_path_factory):
     path = tmp_path_factory.mktemp("short") / "dive"
     write_bag(SHORT, path)
     return path
+
+
+@pytest.fixture(scope="session")
+def baseline(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("earlier")
+    write_bag(sonar_survey((*STAYS, GONE), seed=1), folder / "bag")
+    build_baseline([folder / "bag"], folder / "baseline")
+    return folder / "baseline"

@@ -2,6 +2,7 @@ import csv
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pymap3d
@@ -10,6 +11,7 @@ from seafind_ros.camera.exposure import ExposureQueue
 from seafind_ros.records import SECOND_NS, Odometry
 from seafind_ros.settings import Settings, parse
 from seafind_ros.simulation import recording
+from seafind_ros.simulation.sonar import Echoer, Sonar
 from seafind_ros.simulation.survey import Survey, Target
 from seafind_ros.sources.messages import Message, decode
 
@@ -73,3 +75,21 @@ def seafind(*arguments, without=()):
     """Run the command as a user does, or as one who has not installed some packages."""
     command = [sys.executable, "-c", COMMAND.format(without=without), *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+STAYS = (Echoer("box", 12, 14), Echoer("disc", 33, -17), Echoer("cylinder", 40, 18, 1.6))
+GONE, NEW = Echoer("box", 22, -12), Echoer("cylinder", 27, 16, 1.5)
+
+
+def sonar_survey(objects, texture=0.3, **changes):
+    """One line of 50 m to the east, 5 m above the seabed."""
+    line = Survey(camera=False, sonar=Sonar(objects, texture), lines=1, line_length_m=50, speed_m_s=1.5, altitude_m=5)
+    return replace(line, **changes)
+
+
+def assert_changes(survey, found, within_m=0.7):
+    """Exactly the one that went and the one that came, where the earlier dive's navigation has them."""
+    assert sorted(contact["kind"] for contact in found) == ["appeared", "disappeared"]
+    for contact in found:
+        thing = NEW if contact["kind"] == "appeared" else GONE
+        assert metres_between(place(contact), recording.true_position(survey, thing.east_m, thing.north_m)) < within_m

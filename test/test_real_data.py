@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+import rasterio
+import rasterio.warp
 from helpers import contacts, metres_between, place, rows, seafind
 from sklearn.metrics import average_precision_score
 
-from seafind_ros.replay import replay
+from seafind_ros.compare import compare
+from seafind_ros.replay import build_baseline, replay
 
 
 def test_the_dive_gives_its_three_objects(data, tmp_path):
@@ -30,3 +33,60 @@ def test_a_site_model_for_australia(data, tmp_path):
 def test_untouched_seabed_gives_no_box(data, tmp_path):
     summary = replay(data / "camera/geotiff_strip", tmp_path)
     assert (summary.searched, summary.boxes) == (8, 0)
+
+
+def test_the_sidescan_survey(data, tmp_path):
+    survey = data / "sidescan/survey"
+    build_baseline([survey / "before.xtf"], tmp_path / "baseline")
+    replay(survey / "after.xtf", tmp_path, baseline=tmp_path / "baseline")
+    found = contacts(tmp_path)
+    hits = sum(
+        any(
+            contact["kind"] == truth["kind"] and metres_between(place(truth), place(contact)) < 1.5 for contact in found
+        )
+        for truth in rows(survey / "changes.csv")
+    )
+    assert (hits >= 5, len(found) - hits <= 2) == (True, True)
+
+
+@pytest.mark.parametrize(("name", "least_f1", "most_px"), [("real", 0.95, 3.2), ("warped", 0.97, 0.5)])
+def test_the_sidescan_pairs(data, tmp_path, name, least_f1, most_px):
+    hits, both, errors = 0, 0, []
+    for pair in (
+        data / "sidescan/pairs" / row["pair"] for row in rows(data / "sidescan/pairs/pairs.csv") if row["set"] == name
+    ):
+        found, truths = (
+            compare(pair / "before.png", pair / "after.png", tmp_path / pair.name).changes,
+            rows(pair / "changes.csv"),
+        )
+        both += len(found) + len(truths)
+        hits += sum(
+            any(
+                c["kind"] == truth["kind"] and np.hypot(c["x"] - float(truth["x"]), c["y"] - float(truth["y"])) <= 10
+                for c in found
+            )
+            for truth in truths
+        )
+        flow, marks = (
+            np.load(tmp_path / pair.name / "flow.npy"),
+            np.loadtxt(pair / "landmarks.csv", delimiter=",", skiprows=1, ndmin=2),
+        )
+        x, y = np.minimum(marks[:, :2].round().astype(int), np.array(flow.shape[1::-1]) - 1).T
+        errors.extend(np.linalg.norm(marks[:, :2] + flow[y, x] - marks[:, 2:], axis=1))
+    assert 2 * hits / both >= least_f1
+    assert np.median(errors) <= most_px
+
+
+def test_the_wreck_is_where_it_should_be_and_has_not_changed(data, tmp_path):
+    log = data / "sidescan/real/scotsman-iver2.xtf"
+    assert seafind("baseline", log, "-o", tmp_path / "baseline").returncode == 0
+    assert seafind("mosaic", tmp_path / "baseline", "-o", tmp_path / "mosaic.tif").returncode == 0
+    with rasterio.open(tmp_path / "mosaic.tif") as mosaic:
+        pixels = mosaic.read(1)
+        bright = np.argwhere(pixels > np.percentile(pixels[pixels > 0], 99.7))
+        (longitude,), (latitude,) = rasterio.warp.transform(
+            mosaic.crs, "EPSG:4326", *zip(mosaic.xy(*np.median(bright, axis=0)), strict=True)
+        )
+    assert metres_between((latitude, longitude), (48.44572, -68.82805)) < 10  # the wreck is 25 m long
+    assert replay(log, tmp_path, baseline=tmp_path / "baseline").swaths > 10
+    assert contacts(tmp_path) == []

@@ -28,7 +28,7 @@ _HALO = np.ones((5, 5), np.uint8)
 class Detector:
     def __init__(self, model: Path | None, settings: Settings) -> None:
         model = model or folder.GENERAL_MODEL
-        manifest = folder.read_manifest(model)
+        manifest = folder.read_manifest(model, folder.CameraManifest)
         self._settings, self._tail_scale = settings, manifest.tail_scale
         self._lock = Lock()  # a service may replace the density while a frame is being learned
         self._over_object = False

@@ -26,7 +26,9 @@ def warn(text: str) -> None:
 
 
 def show(summary: Summary) -> None:
-    _OUT.print(f"Searched {summary.searched} frames on {summary.provider}, and drew {summary.boxes} boxes.")
+    _OUT.print(
+        f"Frames searched: {summary.searched}. Boxes: {summary.boxes}. Swaths: {summary.swaths}. On: {summary.provider}"
+    )
     show_contacts(summary.output)
     if summary.fault:
         raise DiveError(f"{summary.fault}; the results from the rest are in {summary.output}")
@@ -36,7 +38,7 @@ def show(summary: Summary) -> None:
 
 def show_contacts(output: Path) -> None:
     contacts = [feature["properties"] for feature in json.loads((output / CONTACTS).read_bytes())["features"]]
-    columns = ("id", "latitude", "longitude", "sigma_m", "length_m", "sightings", "confidence")
+    columns = ("id", "kind", "latitude", "longitude", "sigma_m", "length_m", "confidence")
     table = Table(*columns, box=None)
     for contact in contacts[:MOST_ROWS]:
         table.add_row(*(str(contact[column]) for column in columns))

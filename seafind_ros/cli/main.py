@@ -13,6 +13,8 @@ from seafind_ros.process import tune_process
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="Folder for the results.")]
+NewFolder = Annotated[Path, typer.Option("--output", "-o", help="A new folder for the result.")]
+SonarModel = Annotated[Path | None, typer.Option(help="A sidescan model, in place of the shipped one.")]
 Config = Annotated[Path | None, typer.Option(help="Settings as YAML; a ROS parameter file works too.")]
 Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Override one setting.")]
 
@@ -34,9 +36,11 @@ def seafind(
 
 @app.command()
 def run(
-    dive: Annotated[Path, typer.Argument(help="A rosbag, or a folder of images.")],
+    dive: Annotated[Path, typer.Argument(help="A rosbag, an XTF file or a folder of them, or a folder of images.")],
     output: Output,
     model: Annotated[Path | None, typer.Option(help="A site model. Without one, the general model is used.")] = None,
+    baseline: Annotated[Path | None, typer.Option(help="A baseline, to find sidescan changes against.")] = None,
+    sidescan_model: SonarModel = None,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
@@ -45,13 +49,68 @@ def run(
     from seafind_ros.cli.console import progress, show
     from seafind_ros.replay import replay
 
-    show(replay(dive, output, model, settings.load(config, overrides), progress))
+    show(replay(dive, output, model, settings.load(config, overrides), progress, baseline, sidescan_model))
+
+
+@app.command()
+def baseline(
+    dives: Annotated[list[Path], typer.Argument(help="The earlier survey: rosbags, XTF files or folders of them.")],
+    output: NewFolder,
+    sidescan_model: SonarModel = None,
+    config: Config = None,
+    overrides: Overrides = None,
+) -> None:
+    """Store a sidescan survey, for later dives to be compared with."""
+    from seafind_ros import settings
+    from seafind_ros.cli.console import progress
+    from seafind_ros.replay import build_baseline
+
+    if fault := build_baseline(dives, output, settings.load(config, overrides), progress, sidescan_model):
+        raise SeafindError(f"{fault}; the baseline from the rest is in {output}")
+    typer.echo(f"Baseline: {output}")
+
+
+@app.command()
+def mosaic(
+    baseline: Annotated[Path, typer.Argument(help="A baseline folder.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A new GeoTIFF file.")],
+    resolution: Annotated[float, typer.Option(min=0.01, help="Metres a pixel.")] = 0.1,
+) -> None:
+    """Export a baseline as a GeoTIFF."""
+    from seafind_ros.outputs.geotiff import write_mosaic
+    from seafind_ros.sidescan.baseline import Baseline
+
+    write_mosaic(Baseline(baseline), output, resolution)
+    typer.echo(f"Mosaic: {output}")
+
+
+@app.command()
+def compare(
+    before: Annotated[Path, typer.Argument(help="A sidescan image or GeoTIFF mosaic.")],
+    after: Annotated[Path, typer.Argument(help="A later one of the same ground.")],
+    output: Output,
+    resolution: Annotated[float | None, typer.Option(min=0.001, help="Metres a pixel of plain images: 0.1.")] = None,
+    sidescan_model: SonarModel = None,
+    config: Config = None,
+    overrides: Overrides = None,
+) -> None:
+    """Find what changed between two sidescan images."""
+    from seafind_ros import compare as comparing
+    from seafind_ros import settings
+    from seafind_ros.cli.console import progress, warn
+    from seafind_ros.navigation.coverage import in_words
+
+    found = comparing.compare(
+        before, after, output, resolution, sidescan_model, settings.load(config, overrides), progress
+    )
+    typer.echo(f"Changes: {len(found.changes)}, in {output / comparing.CHANGES}")
+    warn(in_words(found.areas_m2))
 
 
 @app.command()
 def train(
     dives: Annotated[list[Path], typer.Argument(help="Dives with few or no objects. One named twice counts twice.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A new folder for the model.")],
+    output: NewFolder,
     backbone: Annotated[
         str | None,
         typer.Option(help="Start from this ResNet-18 (hub name or folder), rather than from the general model."),
@@ -63,45 +122,55 @@ def train(
     """Fit a site model. No example of an object is needed."""
     from seafind_ros import settings
     from seafind_ros.cli.console import progress, warn
+    from seafind_ros.training.camera import train_camera
 
-    try:
-        from seafind_ros.training import train as training
-    except ModuleNotFoundError as error:
-        raise SeafindError(f'training needs {error.name}: in seafind\'s folder, run pip install ".[train]"') from None
-    for remark in training.train(dives, output, settings.load(config, overrides), backbone, steps, progress):
+    for remark in train_camera(dives, output, settings.load(config, overrides), backbone, steps, progress):
         warn(remark)
     typer.echo(f"Model: {output}")
 
 
 @app.command()
-def demo(output: Output) -> None:
-    """Simulate a dive and search it."""
-    from tempfile import TemporaryDirectory
+def train_sidescan(
+    images: Annotated[
+        list[Path], typer.Argument(help="Folders of single-pass sidescan images, at about 10 cm a pixel.")
+    ],
+    output: NewFolder,
+    afresh: Annotated[bool, typer.Option("--afresh", help="Start from random weights, not the shipped ones.")] = False,
+    steps: Annotated[int | None, typer.Option(min=1, help="Training steps: 400, or 4000 afresh.")] = None,
+) -> None:
+    """Fine-tune LKU-Net and the sidescan detectors. No repeat pass or label is needed."""
+    from seafind_ros.cli.console import progress
+    from seafind_ros.training.sonar import train_sonar
 
-    from seafind_ros.cli.console import progress, show
-    from seafind_ros.replay import replay
-    from seafind_ros.settings import Settings
-    from seafind_ros.simulation.recording import write_bag
-    from seafind_ros.simulation.survey import Survey
-
-    with TemporaryDirectory() as scratch:
-        write_bag(Survey(), Path(scratch, "dive"))
-        show(replay(Path(scratch, "dive"), output, None, Settings(), progress))
+    train_sonar(images, output, steps, progress, afresh=afresh)
+    typer.echo(f"Model: {output}")
 
 
 @app.command()
-def simulate(output: Annotated[Path, typer.Option("--output", "-o", help="A new folder for the rosbag.")]) -> None:
-    """Write the demo's dive as a rosbag, and print where its objects are."""
-    from seafind_ros.simulation.recording import true_position, write_bag
-    from seafind_ros.simulation.survey import Survey
+def demo(output: Output) -> None:
+    """Simulate a survey and its repeat, and search the repeat."""
+    from tempfile import TemporaryDirectory
 
-    if output.exists():
-        raise SeafindError(f"{output} exists already; give a new folder for the bag")
-    survey = Survey()
-    write_bag(survey, output)
-    for target in survey.targets:
-        latitude, longitude = true_position(survey, target.east_m, target.north_m)
-        typer.echo(f"Simulated {target.shape} at {latitude:.7f}, {longitude:.7f}")
+    from seafind_ros.cli.console import progress, show
+    from seafind_ros.replay import build_baseline, replay
+    from seafind_ros.simulation.demo import write_dives
+
+    with TemporaryDirectory() as scratch:
+        earlier, dive = write_dives(Path(scratch))
+        build_baseline([earlier], Path(scratch, "baseline"))
+        show(replay(dive, output, progress=progress, baseline=Path(scratch, "baseline")))
+
+
+@app.command()
+def simulate(output: NewFolder) -> None:
+    """Write the demo's two rosbags, earlier/ and dive/, and print what there is to find."""
+    from seafind_ros.files import new_folder
+    from seafind_ros.simulation.demo import truths, write_dives
+
+    with new_folder(output) as built:
+        write_dives(built)
+    for kind, shape, latitude, longitude in truths():
+        typer.echo(f"Simulated {shape} ({kind}) at {latitude:.7f}, {longitude:.7f}")
 
 
 def main() -> None:
@@ -110,3 +179,5 @@ def main() -> None:
         app(prog_name="seafind")
     except (SeafindError, OSError) as error:
         sys.exit(f"seafind: {' '.join(str(error).split())}")
+    except ModuleNotFoundError as error:
+        sys.exit(f'seafind: this command needs {error.name}: in seafind\'s folder, run pip install ".[train]"')

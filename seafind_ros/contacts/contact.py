@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from scipy.special import expit
 
-from seafind_ros.navigation.boxes import SeabedBox, points
+from seafind_ros.navigation.boxes import EarthBox, SeabedBox, points
 
 MOST_VIEWS = 48
 WHOLE_SHARE = 0.7  # an uncut sighting much shorter than the object is a piece of it
@@ -37,6 +37,7 @@ class Contact:
     picture_rank: float
     merged_ids: tuple[int, ...] = ()
     kind: str = "anomaly"
+    baseline: EarthBox | None = None  # where a change lies in the baseline's navigation
 
     @property
     def confidence(self) -> float:
@@ -75,6 +76,8 @@ class Contact:
             picture=best.picture,
             picture_rank=best.picture_rank,
             merged_ids=tuple(ids[1:]),
+            kind=self.kind,
+            baseline=best.baseline,
         )
 
 

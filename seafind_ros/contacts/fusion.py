@@ -39,7 +39,7 @@ class Fusion:
 
     def add(self, sighting: Contact) -> int:
         """Take a contact of one view and no id yet, and return the id of the contact that it is part of."""
-        gaps = {near.id: self._gap_m(sighting.views[0], near.views) for near in self._near(sighting.views[0])}
+        gaps = {near.id: self._gap_m(sighting.views[0], near.views) for near in self._near(sighting)}
         nearest = min(gaps.values(), default=0)
         same = [self.contacts[id_] for id_, gap_m in gaps.items() if gap_m == nearest <= SLACK_M]
         contact = self._join(same, sighting if same else replace(sighting, id=self._last_id + 1))
@@ -59,7 +59,7 @@ class Fusion:
     def _seen_before(self, contact: Contact) -> Contact | None:
         """The nearest earlier contact that drift could have put where this one is."""
         own, fits = contact.estimate, []
-        for other in self._near(own):
+        for other in self._near(contact):
             if other.last_ns < contact.first_ns and _sizes_agree(own, other.estimate):
                 run_m = self._navigator.run_m(contact.first_ns) - self._navigator.run_m(other.last_ns)
                 sigma_m = np.linalg.norm([self._drift * run_m, own.box.sigma_m, other.estimate.box.sigma_m])
@@ -80,10 +80,14 @@ class Fusion:
                     break
         return float(min(gaps))
 
-    def _near(self, view: View) -> list[Contact]:
-        x, y = _cell(view)
+    def _near(self, contact: Contact) -> list[Contact]:
+        x, y = _cell(contact.views[-1])
         ids = set().union(*(self._cells.get(cell, ()) for cell in product((x - 1, x, x + 1), (y - 1, y, y + 1))))
-        return [self.contacts[id_] for id_ in sorted(ids) if id_ in self.contacts]
+        return [
+            self.contacts[id_]
+            for id_ in sorted(ids)
+            if id_ in self.contacts and self.contacts[id_].kind == contact.kind
+        ]
 
     def _join(self, others: list[Contact], contact: Contact) -> Contact:
         self.changed.update(part.id for part in (*others, contact) if self.contacts.pop(part.id, None))

@@ -1,13 +1,14 @@
-"""The record of one dive: frames and navigation in, stored contacts out."""
+"""The record of one dive: frames, swaths and navigation in, stored contacts out."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from seafind_ros.contacts.contact import Contact, View
+from seafind_ros.contacts.contact import DOUBT, Contact, View
 from seafind_ros.contacts.fusion import Fusion
 from seafind_ros.contacts.store import Store
-from seafind_ros.findings import FrameResult
+from seafind_ros.findings import FrameResult, SwathResult
 from seafind_ros.navigation.boxes import EarthBox
+from seafind_ros.navigation.coverage import Coverage, in_words
 from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.settings import Settings
 
@@ -24,11 +25,13 @@ class Logbook:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store = store
         self.navigator = Navigator(settings)
-        self.fusion = Fusion(settings, self.navigator, store.restore(self.navigator))
+        self.coverage = Coverage()
+        self.fusion = Fusion(settings, self.navigator, store.restore(self.navigator, self.coverage))
         self.tally: Counter[str] = Counter()  # frames by status, and detections by what they lack
         self._min_confidence = settings.contacts.min_confidence
         for _, frame, _ in store.frames():
             self._count(frame)
+        self.tally["swaths"] = len(store.swaths())
 
     def add(self, frame: FrameResult) -> None:
         self._count(frame)
@@ -42,10 +45,25 @@ class Logbook:
                 self.store.assign(stored, self.fusion.add(sighting))
         self.fusion.settle(stamp_ns)
 
+    def add_swath(self, swath: SwathResult) -> None:
+        stamp_ns, run_m = swath.stamp_ns, self.navigator.run_m(swath.stamp_ns)
+        self.tally["swaths"] += 1
+        self.store.add_swath(swath)
+        self.coverage.add(swath.cells, run_m)
+        for change in swath.changes:
+            stored, view = self.store.add_detection(None, change), View(change.box, run_m, cut=False)
+            # The detector's score is log odds already, so the contact's confidence is the detector's.
+            sighting = Contact(
+                0, (view,), 1, stamp_ns, stamp_ns, change.score, change.score + DOUBT, stored, change.score
+            )
+            self.store.assign(stored, self.fusion.add(replace(sighting, kind=change.kind, baseline=change.baseline)))
+        self.fusion.settle(stamp_ns)
+
     def commit(self) -> None:
         fusion = self.fusion
-        self.store.commit(self.navigator, [(id_, fusion.contacts.get(id_)) for id_ in fusion.changed])
+        self.store.commit(self.navigator, self.coverage, [(id_, fusion.contacts.get(id_)) for id_ in fusion.changed])
         fusion.changed.clear()
+        self.coverage.changed.clear()
 
     def reported(self) -> list[Reported]:
         """The contacts that we stand behind, best first, placed by every fix so far."""
@@ -69,7 +87,7 @@ class Logbook:
         remarks = [f"{tally[key]} {text}" for key, text in texts.items() if tally[key]]
         if self.fusion.contacts and self.navigator.tie.origin is None:
             remarks.append("contacts have no latitude or longitude: there was no fix, and navigation.datum is not set")
-        return remarks
+        return remarks + ([in_words(self.coverage.areas_m2())] if self.coverage.blocks else [])
 
     def _count(self, frame: FrameResult) -> None:
         self.tally.update(["frames", frame.status])

@@ -1,35 +1,54 @@
-"""A model folder: a manifest, two ONNX graphs and a density. Nothing in it is code or a pickle."""
+"""Model folders: a manifest, ONNX graphs and arrays. Nothing in one is code or a pickle."""
 
 import json
 from pathlib import Path
+from typing import ClassVar, TypeVar
 
 from pydantic import BaseModel, Field
 
 from seafind_ros.errors import ModelError
 
 FORMAT_VERSION = 1
-GENERAL_MODEL = Path(__file__).parent.parent / "models" / "general"
-MANIFEST, ENCODER, DECODER, DENSITY = "model.json", "encoder.onnx", "decoder.onnx", "density.npz"
+GENERAL_MODEL, SIDESCAN_MODEL = (Path(__file__).parent.parent / "models" / name for name in ("general", "sidescan"))
+MANIFEST = "model.json"
+ENCODER, DECODER, DENSITY = "encoder.onnx", "decoder.onnx", "density.npz"
+ALIGNER, CHANGES, OBJECTS = "lku_net.onnx", "changes.onnx", "objects.onnx"
 
 
 class Manifest(BaseModel):
+    files: ClassVar[tuple[str, ...]]
     format_version: int = FORMAT_VERSION
-    input_px: tuple[int, int]
-    tail_scale: float = Field(gt=0)  # the rise in score that makes a false alarm e times rarer
-    backbone: str
     trained_on: list[str]
     steps: int
 
 
-def read_manifest(folder: Path) -> Manifest:
+class CameraManifest(Manifest):
+    files = (ENCODER, DECODER, DENSITY)
+    input_px: tuple[int, int]
+    tail_scale: float = Field(gt=0)  # the rise in score that makes a false alarm e times rarer
+    backbone: str
+
+
+class SonarManifest(Manifest):
+    files = (ALIGNER, CHANGES, OBJECTS)
+
+
+M = TypeVar("M", bound=Manifest)
+
+
+def read_manifest(folder: Path, kind: type[M]) -> M:
     if not folder.is_dir():
         raise ModelError(f"the model folder {folder} does not exist")
-    if missing := [name for name in (MANIFEST, ENCODER, DECODER, DENSITY) if not (folder / name).is_file()]:
-        raise ModelError(f"{folder} is not a model folder: it has no {', '.join(missing)}")
+    if missing := [name for name in (MANIFEST, *kind.files) if not (folder / name).is_file()]:
+        raise ModelError(f"{folder} is not a model folder for this sensor: it has no {', '.join(missing)}")
     try:
         content = json.loads((folder / MANIFEST).read_bytes())
         if (version := content["format_version"]) != FORMAT_VERSION:
             raise ModelError(f"{folder} has model format {version}; this seafind reads format {FORMAT_VERSION}")
-        return Manifest.model_validate(content)
+        return kind.model_validate(content)
     except (ValueError, KeyError, TypeError) as error:
         raise ModelError(f"{folder / MANIFEST} is damaged") from error
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -29,6 +29,12 @@ class SeabedBox:
         rectangle = cv2.boxPoints(cv2.minAreaRect((outline_m - middle)[:, :2].astype(np.float32)))
         return SeabedBox(points(np.pad(rectangle, ((0, 0), (0, 1))) + middle), sigma_m)
 
+    @staticmethod
+    def square(centre_m: Point, side_m: float, sigma_m: float) -> "SeabedBox":
+        return SeabedBox(
+            points(np.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]]) * side_m / 2 + centre_m), sigma_m
+        )
+
     @property
     def centre_m(self) -> Point:
         x, y, z = ((a + b) / 2 for a, b in zip(self.corners_m[0], self.corners_m[2], strict=True))

@@ -72,6 +72,11 @@ class Navigator:
     def body_from_camera(self, frame_id: str) -> Array:
         return self._mount("camera", frame_id, self._mounts.camera, frames.CAMERA_DOWN)
 
+    def body_from_sonar(self, frame_id: str) -> Array:
+        """Sonars' frames follow no one convention, so a transform gives only the position."""
+        mount = self._mount("sidescan", frame_id, self._mounts.sidescan, np.eye(4))
+        return mount if self._mounts.sidescan else frames.rigid(np.eye(3), mount[:3, 3])
+
     def seabed_in_body(self, stamp_ns: int) -> Array | None:
         """The point that the altimeter measured."""
         if not (found := self.altitudes.around(stamp_ns)):
@@ -89,7 +94,7 @@ class Navigator:
 
     def remarks(self) -> list[str]:
         return [
-            f"the {sensor} is assumed to point straight down from the vehicle's origin: "
+            f"the {sensor} is assumed to lie square, at the vehicle's origin: "
             f"/tf_static does not place it, and mounts.{sensor} is not set"
             for sensor in sorted(self.assumed_mounts)
         ]

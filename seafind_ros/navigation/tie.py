@@ -36,11 +36,14 @@ class Anchor:
     offset_m: Array
     sigma_m: float
 
+    def geodetic(self, places_m: Array) -> Array:
+        """Latitude and longitude for east and north in odometry, along the last axis."""
+        east, north = (places_m[..., :2] + self.offset_m).T
+        return np.array(pymap3d.enu2geodetic(east, north, np.zeros_like(east), *self.origin, 0)[:2]).T
+
     def locate(self, box: SeabedBox) -> EarthBox:
-        east, north, up = np.array([box.centre_m, *box.corners_m]).T
-        east, north = east + self.offset_m[0], north + self.offset_m[1]
-        latitude, longitude, _ = pymap3d.enu2geodetic(east, north, np.zeros_like(up), *self.origin, 0)
-        centre, *corners = points(np.column_stack([latitude, longitude, -up]))
+        places_m = np.array([box.centre_m, *box.corners_m])
+        centre, *corners = points(np.column_stack([self.geodetic(places_m), -places_m[:, 2]]))
         return EarthBox(centre, tuple(corners), hypot(box.sigma_m, self.sigma_m))
 
 

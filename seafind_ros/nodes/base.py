@@ -62,6 +62,12 @@ class SeafindNode(LifecycleNode):
         self._fault, self._fault_s, self._faults = text, time.monotonic(), self._faults + 1
         self.get_logger().warning(text, throttle_duration_sec=RECENT_S)
 
+    def provider_troubles(self, provider: str) -> list[str]:
+        unasked = provider == "cpu" and self.settings.inference.provider != "cpu"
+        return [
+            "no GPU provider loaded, so inference runs on the CPU (set inference.provider: cpu if that is meant)"
+        ] * unasked
+
     def run(self, stop: Event) -> None:
         executor = SingleThreadedExecutor()
         executor.add_node(self)

@@ -80,11 +80,7 @@ class CameraAnomaly(SeafindNode):
             troubles.append("frames are being lost")
         if now_s - self._heard_s > SILENCE_S:
             troubles.append("no frames are arriving")
-        if detector.vae.provider == "cpu" and self.settings.inference.provider != "cpu":
-            troubles.append(
-                "no GPU provider loaded, so inference runs on the CPU (set inference.provider: cpu if that is meant)"
-            )
-        return troubles, {
+        return troubles + self.provider_troubles(detector.vae.provider), {
             "provider": detector.vae.provider,
             "frames_received": self._cadence.received,
             "frames_processed": self._processed,

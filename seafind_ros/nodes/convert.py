@@ -1,7 +1,7 @@
 """Between the core's results and the messages that carry them."""
 
 from array import array
-from math import isfinite, nan
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ def anomaly_array(frame: FrameResult, camera_frame: str, map_frame: str, setting
             range_m=found.range_m or nan,
             length_m=found.size_m[0] if found.size_m else nan,
             width_m=found.size_m[1] if found.size_m else nan,
-            seabed=_box_message(found.box, found.earth, map_frame, settings),
+            seabed=box_message(found.box, found.earth, map_frame, settings),
             thumbnail=array("B", found.thumbnail),
         )
         for found in frame.detections
@@ -52,8 +52,7 @@ def anomaly_array(frame: FrameResult, camera_frame: str, map_frame: str, setting
 
 def frame_result(message: AnomalyArray, settings: NavigationSettings) -> FrameResult:
     stamp, detections = stamp_ns(message.header), tuple(_detection(found, settings) for found in message.anomalies)
-    if not isfinite(message.score + message.threshold):
-        raise MessageError("a frame's score is not finite")
+    _check([message.score, message.threshold])
     return FrameResult(stamp, stamp_text(stamp), message.status, message.score, message.threshold, detections)
 
 
@@ -65,7 +64,8 @@ def contact_message(reported: Reported, map_frame: str, settings: NavigationSett
         kind=contact.kind,
         confidence=contact.confidence,
         score=contact.score,
-        seabed=_box_message(box, reported.earth, map_frame, settings),
+        seabed=box_message(box, reported.earth, map_frame, settings),
+        baseline=box_message(None, contact.baseline, "", settings),
         length_m=box.size_m[0],
         width_m=box.size_m[1],
         seen_whole=not contact.estimate.cut,
@@ -75,7 +75,7 @@ def contact_message(reported: Reported, map_frame: str, settings: NavigationSett
     )
 
 
-def _box_message(
+def box_message(
     box: SeabedBox | None, earth: EarthBox | None, map_frame: str, settings: NavigationSettings
 ) -> BoxMessage:
     places = np.array([box.centre_m, *box.corners_m] if box else _UNKNOWN)
@@ -99,23 +99,41 @@ def _box_message(
     )
 
 
-def _detection(found: Any, settings: NavigationSettings) -> Detection:
-    seabed, box, earth, ranged = found.seabed, None, None, bool(found.range_source)
-    numbers = [found.x0, found.y0, found.x1, found.y1, found.score, found.margin]
-    if ranged:
-        numbers += [found.range_m, found.length_m, found.width_m]
-    if seabed.located:
-        corners = np.array([(corner.x, corner.y, corner.z) for corner in seabed.corners])
+def boxes(message: Any, settings: NavigationSettings) -> tuple[SeabedBox | None, EarthBox | None]:
+    box, earth = None, None
+    if message.located:
+        corners = np.array([(corner.x, corner.y, corner.z) for corner in message.corners])
+        _check([*corners.flat, message.map_sigma_m or nan])
         box = SeabedBox(
-            points(frames.apply(frames.enu_from_map(seabed.frame_id, settings), corners)), seabed.map_sigma_m
+            points(frames.apply(frames.enu_from_map(message.frame_id, settings), corners)), message.map_sigma_m
         )
-        numbers += [*corners.flat, box.sigma_m if box.sigma_m > 0 else nan]
-    if seabed.georeferenced:
-        places = np.array([(at.latitude, at.longitude, at.depth_m) for at in (seabed.geo_centre, *seabed.geo_corners)])
-        earth = EarthBox(points(places)[0], points(places)[1:], seabed.sigma_m)
-        numbers += [*places.flat, earth.sigma_m]
+    if message.georeferenced:
+        places = np.array(
+            [(at.latitude, at.longitude, at.depth_m) for at in (message.geo_centre, *message.geo_corners)]
+        )
+        _check([*places.flat, message.sigma_m])
+        earth = EarthBox(points(places)[0], points(places)[1:], message.sigma_m)
+    return box, earth
+
+
+def _check(numbers: list[float]) -> None:
     if not np.abs(numbers).max() < FURTHEST_M:
-        raise MessageError("an anomaly holds an impossible number")
+        raise MessageError("it holds an impossible number")
+
+
+def _detection(found: Any, settings: NavigationSettings) -> Detection:
+    (box, earth), ranged = boxes(found.seabed, settings), bool(found.range_source)
+    _check(
+        [
+            found.x0,
+            found.y0,
+            found.x1,
+            found.y1,
+            found.score,
+            found.margin,
+            *[found.range_m, found.length_m, found.width_m] * ranged,
+        ]
+    )
     return Detection(
         box_px=(found.x0, found.y0, found.x1, found.y1),
         score=found.score,

@@ -18,9 +18,10 @@ SIGHTINGS_QOS = QoSProfile(depth=4000, durability=DurabilityPolicy.TRANSIENT_LOC
 
 
 def message_type(channel: Channel) -> Any:
+    """None, if its package is not installed."""
     package, _, name = channel.type.split("/")
-    if channel == MOUNTS and not find_spec(package):
-        return StaticTransforms
+    if not find_spec(package):
+        return StaticTransforms if channel == MOUNTS else None
     return getattr(import_module(f"{package}.msg"), name)
 
 
@@ -36,7 +37,11 @@ class Inputs:
     """Best effort loses most large images, but a reliable subscriber hears nothing from a best-effort driver."""
 
     def __init__(self, node: Node, channels: Iterable[Channel], receive: Callable[[Message], None]) -> None:
-        self._node, self._channels, self._receive = node, list(channels), receive
+        self._node, self._channels, self._receive = (
+            node,
+            [channel for channel in channels if message_type(channel)],
+            receive,
+        )
         self._subscriptions: dict[Channel, tuple[QoSProfile, Any]] = {}
         self.match_publishers()
 

@@ -12,15 +12,15 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 
 from seafind_ros import settings
-from seafind_ros.errors import SettingsError
+from seafind_ros.errors import DiveError, SettingsError
 from seafind_ros.nodes.base import parameter_values
 from seafind_ros.nodes.inputs import message_type, qos
 from seafind_ros.records import SECOND_NS
 from seafind_ros.sources.dive import open_dive
-from seafind_ros.sources.messages import Message
+from seafind_ros.sources.messages import SONARS, Message
 
 DISCOVERY_S = 1.0
-CONTACTS_WAIT_S = 10.0
+OTHERS_WAIT_S = 5.0  # once one node is up; a sensor that none wants must not hold up the dive
 
 
 def run(stop: Event) -> None:
@@ -30,21 +30,31 @@ def run(stop: Event) -> None:
     if not bag or not isinstance(rate, int | float) or not rate > 0:
         raise SettingsError("the player needs bag, a dive's path, and a rate above 0")
     dive = open_dive(Path(str(bag)).expanduser(), settings.parse(values)[0].topics)
+    if missing := [channel.type for channel in dive.channels if not message_type(channel)]:
+        raise DiveError(f"{bag} holds {missing[0]}, whose package is not installed")
     publishers = {
         channel: node.create_publisher(message_type(channel), channel.topic, qos(channel)) for channel in dive.channels
     }
 
     # The first frames may be the only ones that show an object.
     node.get_logger().info("waiting for the nodes")
-    camera = next(publisher for channel, publisher in publishers.items() if channel.is_left_image)
-    while not camera.get_subscription_count() and not stop.wait(0.1):
+    sensors = [publisher for channel, publisher in publishers.items() if channel.is_left_image or channel in SONARS]
+
+    def heard() -> list[bool]:
+        return [sensor.get_subscription_count() > 0 for sensor in sensors]
+
+    while not any(heard()) and not stop.wait(0.1):
         pass
-    deadline_s = time.monotonic() + CONTACTS_WAIT_S
-    while not node.count_publishers("contacts") and time.monotonic() < deadline_s and not stop.wait(0.1):
+    deadline_s = time.monotonic() + OTHERS_WAIT_S
+    while (
+        not (all(heard()) and node.count_publishers("contacts"))
+        and time.monotonic() < deadline_s
+        and not stop.wait(0.1)
+    ):
         pass
     stop.wait(DISCOVERY_S)
 
-    node.get_logger().info(f"playing {dive.frame_count} frames of {bag}")
+    node.get_logger().info(f"playing {dive.frame_count} frames and {dive.ping_count} pings of {bag}")
     start: tuple[float, int] | None = None
     for time_ns, message in dive.messages():
         body = as_ros(message)
@@ -53,7 +63,8 @@ def run(stop: Event) -> None:
             break
         publishers[message.channel].publish(body)
     else:
-        camera.wait_for_all_acked(Duration(seconds=2))
+        for sensor in sensors:
+            sensor.wait_for_all_acked(Duration(seconds=2))
         node.get_logger().info("the dive has ended")
     node.destroy_node()
 

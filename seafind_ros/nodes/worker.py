@@ -7,15 +7,14 @@ from threading import Condition, Thread
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
-MOST_QUEUED = 16
 
 
 class Worker(Generic[T]):
     """Works in order through a short burst. Once it is `backlog_s` behind, it skips to the newest item."""
 
-    def __init__(self, work: Callable[[T], None], backlog_s: float) -> None:
+    def __init__(self, work: Callable[[T], None], backlog_s: float, room: int = 16) -> None:
         self._work, self._backlog_s = work, backlog_s
-        self._queue: deque[tuple[float, T]] = deque(maxlen=MOST_QUEUED)
+        self._queue: deque[tuple[float, T]] = deque(maxlen=room)
         self._changed, self._closed = Condition(), False
         self.dropped = 0
         self._thread = Thread(target=self._run, daemon=True)
@@ -23,7 +22,7 @@ class Worker(Generic[T]):
 
     def submit(self, item: T) -> None:
         with self._changed:
-            self.dropped += len(self._queue) == MOST_QUEUED
+            self.dropped += len(self._queue) == self._queue.maxlen
             self._queue.append((time.monotonic(), item))
             self._changed.notify()
 

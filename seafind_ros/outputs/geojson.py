@@ -1,13 +1,15 @@
-"""contacts.geojson, after RFC 7946."""
+"""contacts.geojson and coverage.geojson, after RFC 7946."""
 
 import json
 from typing import Any
 
 import numpy as np
 
+from seafind_ros.arrays import Array
 from seafind_ros.contacts.logbook import Logbook, Reported
 from seafind_ros.navigation import frames
 from seafind_ros.navigation.boxes import EarthBox
+from seafind_ros.navigation.coverage import CELL_M, Cover
 from seafind_ros.records import stamp_text
 
 
@@ -16,7 +18,9 @@ def feature_collection(contacts: list[Reported], logbook: Logbook) -> str:
         {
             "type": "Feature",
             "id": reported.contact.id,
-            "geometry": _polygon(reported.earth) if reported.earth else None,
+            "geometry": _polygon([np.array(place.corners)])
+            if (place := reported.contact.baseline or reported.earth)
+            else None,
             "properties": properties(reported, logbook),
         }
         for reported in contacts
@@ -25,16 +29,16 @@ def feature_collection(contacts: list[Reported], logbook: Logbook) -> str:
 
 
 def properties(reported: Reported, logbook: Logbook) -> dict[str, Any]:
-    contact, earth, box = reported.contact, reported.earth, reported.contact.estimate.box
+    contact, present, box = reported.contact, reported.earth, reported.contact.estimate.box
+    earth = contact.baseline or present
     map_x, map_y, _ = frames.apply(logbook.navigator.enu_from_map, np.array(box.centre_m)).tolist()
     return {
         "id": contact.id,
         "kind": contact.kind,
-        "latitude": round(earth.centre[0], 9) if earth else None,
-        "longitude": round(earth.centre[1], 9) if earth else None,
+        **_position(earth, ""),
         "depth_m": round(-box.centre_m[2], 2),
-        "sigma_m": round(earth.sigma_m, 3) if earth else None,
-        "navigation": "present",
+        "navigation": "baseline" if contact.baseline else "present",
+        **_position(present, "present_"),
         "confidence": round(contact.confidence, 4),
         "score": round(contact.score, 3),
         "length_m": round(box.size_m[0], 3),
@@ -51,8 +55,48 @@ def properties(reported: Reported, logbook: Logbook) -> dict[str, Any]:
     }
 
 
-def _polygon(box: EarthBox) -> dict[str, Any]:
-    # A box on the 180th meridian keeps to its centre's side, rather than wrapping round the globe.
-    middle = box.centre[1]
-    ring = [[round(middle + (east - middle + 180) % 360 - 180, 9), round(north, 9)] for north, east, _ in box.corners]
-    return {"type": "Polygon", "coordinates": [[*ring, ring[0]]]}
+def coverage_collection(logbook: Logbook) -> str:
+    """The swept ground by what became of it, in the present dive's navigation."""
+    features = []
+    for cells, run_m in logbook.coverage.blocks.values():
+        anchor = logbook.navigator.tie.anchor(run_m)
+        for cover in Cover:
+            if (mask := cells.cover == cover).any():
+                polygons = (
+                    [
+                        _polygon([anchor.geodetic(ring) for ring in patch])["coordinates"]
+                        for patch in cells.outlines(mask)
+                    ]
+                    if anchor
+                    else None
+                )
+                about = {
+                    "cover": cover.name.lower(),
+                    "compared": cover == Cover.COMPARED,
+                    "area_m2": int(mask.sum()) * CELL_M**2,
+                    "navigation": "present",
+                }
+                features.append(
+                    {
+                        "type": "Feature",
+                        "geometry": polygons and {"type": "MultiPolygon", "coordinates": polygons},
+                        "properties": about,
+                    }
+                )
+    return json.dumps({"type": "FeatureCollection", "features": features}, allow_nan=False)
+
+
+def _position(box: EarthBox | None, prefix: str) -> dict[str, float | None]:
+    values = (round(box.centre[0], 9), round(box.centre[1], 9), round(box.sigma_m, 3)) if box else (None,) * 3
+    return {prefix + name: value for name, value in zip(("latitude", "longitude", "sigma_m"), values, strict=True)}
+
+
+def _polygon(rings: list[Array]) -> dict[str, Any]:
+    """From rows that start with latitude and longitude."""
+    # A shape on the 180th meridian keeps to one side, rather than wrapping round the globe.
+    first = rings[0][0, 1]
+    places = (
+        np.column_stack([first + (ring[:, 1] - first + 180) % 360 - 180, ring[:, 0]]).round(9).tolist()
+        for ring in rings
+    )
+    return {"type": "Polygon", "coordinates": [[*ring, ring[0]] for ring in places]}

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from seafind_ros.arrays import Array
 from seafind_ros.contacts.logbook import Logbook, Reported
+from seafind_ros.navigation.coverage import Cover
 from seafind_ros.outputs.geojson import properties
 
 MOST_TRACK_POINTS = 4000
@@ -38,14 +40,30 @@ def _map(contacts: list[Reported], logbook: Logbook) -> dict[str, Any] | None:
     places = [(point.position_m, point.run_m) for point in track]
     places += [(found.contact.estimate.box.centre_m, found.contact.estimate.run_m) for found in contacts]
     metres = np.array([tie.offset(run_m)[0] + place[:2] for place, run_m in places]) * [1, -1]
-    low, high = metres.min(axis=0), metres.max(axis=0)
+    ground = {
+        name: [
+            (ring + tie.offset(run_m)[0]) * [1, -1]
+            for cells, run_m in logbook.coverage.blocks.values()
+            for patch in cells.outlines(cells.cover >= least)
+            for ring in patch
+        ]
+        for name, least in (("swept", Cover.NADIR), ("compared", Cover.COMPARED))
+    }
+    low, high = (end(np.concatenate([metres, *ground["swept"]]), axis=0) for end in (np.min, np.max))
     px_per_m = ((MAP_PX - 2 * MAP_MARGIN_PX) / np.maximum(high - low, 2)).min()
-    pixels = ((metres - (low + high) / 2) * px_per_m + MAP_PX / 2).round(1).tolist()
+
+    def on_page(places_m: Array) -> list[list[float]]:
+        return ((places_m - (low + high) / 2) * px_per_m + MAP_PX / 2).round(1).tolist()
+
+    def path(places_m: Array) -> str:
+        return "M" + " ".join(f"{x},{y}" for x, y in on_page(places_m))
+
     bar_m = 10 ** np.floor(np.log10(MAP_PX[0] / 4 / px_per_m))
     return {
         "size": MAP_PX,
-        "track": " ".join(f"{x},{y}" for x, y in pixels[: len(track)]),
-        "marks": [(found.contact.id, *at) for found, at in zip(contacts, pixels[len(track) :], strict=True)],
+        "track": path(metres[: len(track)]),
+        **{name: "".join(f"{path(ring)}Z" for ring in rings) for name, rings in ground.items()},
+        "marks": [(found.contact.id, *at) for found, at in zip(contacts, on_page(metres[len(track) :]), strict=True)],
         "bar_m": f"{bar_m:g}",
         "bar_px": round(bar_m * px_per_m, 1),
     }

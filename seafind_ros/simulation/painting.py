@@ -41,6 +41,20 @@ def any_finish(rng: Generator, seabed: Array) -> Finish:
     )
 
 
+def surroundings(
+    shape: tuple[int, ...], centre_px: tuple[float, float], half_px: float, angle_rad: float
+) -> tuple[tuple[slice, slice], Array, Array]:
+    """The window of a picture that an object can touch, and each pixel's x and y in the object's own units."""
+    columns, rows = (
+        slice(int(np.clip(at - REACH * half_px - 3, 0, size - 4)), int(np.clip(at + REACH * half_px + 4, 4, size)))
+        for at, size in zip(centre_px, shape[1::-1], strict=True)
+    )
+    down, right = np.mgrid[rows, columns].astype(np.float32)
+    return (rows, columns), *turned(
+        (right - float(centre_px[0])) / half_px, (down - float(centre_px[1])) / half_px, angle_rad
+    )
+
+
 def paint(
     rng: Generator,
     picture: Array,
@@ -52,13 +66,8 @@ def paint(
 ) -> tuple[tuple[slice, slice], Array]:
     """Paint in place on a float BGR picture. Return the window touched and the shape's cover of it."""
     half = length_px / 2
-    columns, rows = (
-        slice(int(np.clip(at - REACH * half - 3, 0, size - 4)), int(np.clip(at + REACH * half + 4, 4, size)))
-        for at, size in zip(centre_px, picture.shape[1::-1], strict=True)
-    )
+    (rows, columns), x, y = surroundings(picture.shape, centre_px, half, angle_rad)
     seabed = picture[rows, columns]
-    down, right = np.mgrid[rows, columns].astype(np.float32)
-    x, y = turned((right - float(centre_px[0])) / half, (down - float(centre_px[1])) / half, angle_rad)
     relief = shape(rng, x, y)
 
     cover: Array = np.clip(relief.inside * half + 0.5, 0, 1).astype(np.float32)

@@ -9,13 +9,15 @@ import cv2
 import numpy as np
 import pymap3d
 from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores
 from scipy.spatial.transform import Rotation
 
 from seafind_ros.arrays import Array
 from seafind_ros.navigation import frames
-from seafind_ros.records import SECOND_NS
+from seafind_ros.records import SECOND_NS, SIDES
+from seafind_ros.simulation.sonar import Sonar, Soundscape
 from seafind_ros.simulation.survey import Scenery, Survey
+from seafind_ros.sources.bag import typestore
 from seafind_ros.sources.messages import (
     ALTITUDE,
     CAMERA_INFO,
@@ -25,7 +27,7 @@ from seafind_ros.sources.messages import (
     IMAGE,
     MOUNTS,
     ODOMETRY,
-    SIDES,
+    PINGS,
     Channel,
 )
 
@@ -33,7 +35,7 @@ START_NS = 1_700_000_000 * SECOND_NS
 NAVIGATION_HZ = 10
 FIX_SIGMA_M = 0.1
 Entry = tuple[float, Channel, Any]
-_TYPES = get_typestore(Stores.ROS2_JAZZY)
+_TYPES = typestore(Stores.ROS2_JAZZY)
 
 
 def write_bag(survey: Survey, path: Path) -> None:
@@ -49,7 +51,8 @@ def write_bag(survey: Survey, path: Path) -> None:
 
 def messages(survey: Survey) -> Iterator[Entry]:
     """Each message with its time in seconds, in order."""
-    return merge(_mounts(survey), _navigation(survey), _frames(survey), key=lambda entry: entry[0])
+    sensors = [_frames(survey)] * survey.camera + ([_pings(survey, survey.sonar)] if survey.sonar else [])
+    return merge(_mounts(survey), _navigation(survey), *sensors, key=lambda entry: entry[0])
 
 
 def true_position(survey: Survey, east_m: float, north_m: float) -> tuple[float, float]:
@@ -101,7 +104,7 @@ def _navigation(survey: Survey) -> Iterator[Entry]:
     still = _make("geometry_msgs/Vector3", 0.0, 0.0, 0.0)
     twist = _make("geometry_msgs/TwistWithCovariance", _make("geometry_msgs/Twist", still, still), np.zeros(36))
     for time_s in np.arange(0, survey.duration_s + 0.2, 1 / NAVIGATION_HZ).tolist():
-        truth = survey.map_from_body(time_s)
+        truth = frames.rigid(np.eye(3), np.array([*survey.bias_m, 0])) @ survey.map_from_body(time_s)
         drift = frames.rigid(np.eye(3), np.array([0.8, 0.6, 0]) * survey.drift * survey.speed_m_s * time_s)
         pose = _make("geometry_msgs/Pose", *_split(map_turn @ drift @ truth @ body_turn, "geometry_msgs/Point"))
         reckoned = _make("geometry_msgs/PoseWithCovariance", pose, np.zeros(36))
@@ -141,6 +144,15 @@ def _frames(survey: Survey) -> Iterator[Entry]:
             else:
                 data = cv2.imencode(".jpg", pixels)[1].ravel()
                 yield time_s, CAMERAS[side, COMPRESSED], _make(COMPRESSED, header, "bgr8; jpeg compressed bgr8", data)
+
+
+def _pings(survey: Survey, sonar: Sonar) -> Iterator[Entry]:
+    soundscape = Soundscape(sonar, survey.seed)
+    for time_s in np.arange(0.013, survey.duration_s, 1 / sonar.rate_hz).tolist():
+        pose = survey.map_from_body(time_s)
+        altitude_m = pose[2, 3] + survey.depth_m
+        header, stated_m = _header(time_s, _axes(survey)[2]), altitude_m * sonar.states_altitude
+        yield time_s, PINGS, _make(PINGS.type, header, sonar.range_m, stated_m, *soundscape.ping(pose, altitude_m))
 
 
 def mosaic(pixels: Array, pattern: str) -> Array:

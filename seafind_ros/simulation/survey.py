@@ -12,6 +12,7 @@ from seafind_ros.simulation.artefacts import ARTEFACTS
 from seafind_ros.simulation.noise import blotches, mix
 from seafind_ros.simulation.painting import Finish, paint
 from seafind_ros.simulation.seabed import HABITATS
+from seafind_ros.simulation.sonar import Sonar
 
 METRES_PER_PX = 0.003
 MARGIN_M = 2.0
@@ -57,6 +58,11 @@ class Survey:
     distortion: tuple[float, ...] = (-0.12, 0.04, 0.001, -0.001, 0.0)
     camera_m: tuple[float, float, float] = (0.4, 0.05, -0.15)
     baseline_m: float = 0.07
+    camera: bool = True
+    sonar: Sonar | None = None
+    start_m: tuple[float, float] = (0.0, 0.0)  # these two move and turn the whole track; the camera's seabed stays put
+    turn_rad: float = 0.0
+    bias_m: tuple[float, float] = (0.0, 0.0)  # of odometry and fixes alike, which no fix can reveal
     seed: int = 7
 
     @property
@@ -86,7 +92,8 @@ class Survey:
             east_m, turned = self.line_length_m - east_m, np.pi - turned
         up_m = self.altitude_m - self.depth_m + 0.08 * np.sin(0.7 * time_s)
         attitude = Rotation.from_euler("xyz", [0.07 * np.sin(1.9 * time_s), 0.05 * np.sin(1.2 * time_s), turned])
-        return frames.rigid(attitude.as_matrix(), np.array([east_m, north_m, up_m]))
+        start = frames.rigid(Rotation.from_rotvec([0, 0, self.turn_rad]).as_matrix(), np.array([*self.start_m, 0]))
+        return start @ frames.rigid(attitude.as_matrix(), np.array([east_m, north_m, up_m]))
 
 
 class Scenery:

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from seafind_ros.records import SECOND_NS
-from seafind_ros.sources.messages import CAMERAS, COMPRESSED, Message
+from seafind_ros.sources.messages import CAMERAS, COMPRESSED, Message, header
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".webp")
 FRAME_PERIOD_NS = SECOND_NS // 5  # files carry no stamps, so they are numbered at a camera's usual rate
@@ -19,11 +19,12 @@ class Folder:
         self._paths = paths
         self.channels = {CHANNEL}
         self.frame_count = len(paths)
+        self.ping_count = 0
 
     def messages(self) -> Iterator[tuple[int, Message]]:
         for number, path in enumerate(self._paths, 1):
             time_ns = number * FRAME_PERIOD_NS
-            stamp = SimpleNamespace(sec=time_ns // SECOND_NS, nanosec=time_ns % SECOND_NS)
-            header = SimpleNamespace(stamp=stamp, frame_id="camera")
-            body = SimpleNamespace(header=header, format=path.suffix[1:].lower(), data=np.fromfile(path, np.uint8))
+            body = SimpleNamespace(
+                header=header(time_ns, "camera"), format=path.suffix[1:].lower(), data=np.fromfile(path, np.uint8)
+            )
             yield time_ns, Message(CHANNEL, body, path.name)

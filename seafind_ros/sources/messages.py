@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import isfinite
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from seafind_ros.errors import MessageError
 from seafind_ros.navigation.frames import rigid
 from seafind_ros.records import (
     SECOND_NS,
+    SIDES,
     Altitude,
     Calibration,
     Fix,
@@ -24,7 +26,7 @@ from seafind_ros.records import (
     Side,
     stamp_text,
 )
-from seafind_ros.sources import images
+from seafind_ros.sources import images, sonar
 
 IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
@@ -48,7 +50,10 @@ ODOMETRY = Channel("odometry", "nav_msgs/msg/Odometry")
 FIX = Channel("fix", "sensor_msgs/msg/NavSatFix")
 ALTITUDE = Channel("altitude", "sensor_msgs/msg/Range")
 MOUNTS = Channel("/tf_static", "tf2_msgs/msg/TFMessage")
-SIDES: tuple[Side, ...] = ("left", "right")
+PINGS = Channel("sidescan/ping", sonar.PING_TYPE)
+RAW_BOTH = Channel("sidescan/raw", sonar.RAW_TYPE)
+RAW_SIDES = (Channel("sidescan/port", sonar.RAW_TYPE, "left"), Channel("sidescan/starboard", sonar.RAW_TYPE, "right"))
+SONARS = (PINGS, RAW_BOTH, *RAW_SIDES)
 CAMERAS = {
     (side, kind): Channel(f"stereo/{side}/{name}", kind, side)
     for side in SIDES
@@ -73,6 +78,11 @@ def stamp_ns(header: Any) -> int:
     return int(header.stamp.sec) * SECOND_NS + int(header.stamp.nanosec)
 
 
+def header(stamp: int, frame_id: str) -> Any:
+    """For a reader of files that makes up messages."""
+    return SimpleNamespace(stamp=SimpleNamespace(sec=stamp // SECOND_NS, nanosec=stamp % SECOND_NS), frame_id=frame_id)
+
+
 def _frame_id(header: Any) -> str:
     return str(header.frame_id).lstrip("/")
 
@@ -89,6 +99,14 @@ def _frame(message: Message) -> Iterator[Record]:
 
     stamp = stamp_ns(body.header)
     yield Frame(message.channel.side, stamp, _frame_id(body.header), message.name or stamp_text(stamp), picture)
+
+
+def _pings(message: Message) -> Iterator[Record]:
+    body, channel = message.body, message.channel
+    stamped = stamp_ns(body.header), _frame_id(body.header)
+    if channel == PINGS:
+        return sonar.from_ping(body, *stamped)
+    return sonar.from_raw(body, *stamped, channel.side if channel in RAW_SIDES else None)
 
 
 def _calibration(message: Message) -> Iterator[Record]:
@@ -164,6 +182,8 @@ _DECODERS: dict[str, Callable[[Message], Iterator[Record]]] = {
     IMAGE: _frame,
     COMPRESSED: _frame,
     CAMERA_INFO: _calibration,
+    sonar.PING_TYPE: _pings,
+    sonar.RAW_TYPE: _pings,
     ODOMETRY.type: _odometry,
     FIX.type: _fix,
     ALTITUDE.type: _altitude,

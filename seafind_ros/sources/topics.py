@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from seafind_ros.errors import DiveError
+from seafind_ros.records import SIDES
 from seafind_ros.settings import TopicSettings
 from seafind_ros.sources.messages import (
     ALTITUDE,
@@ -14,11 +15,14 @@ from seafind_ros.sources.messages import (
     IMAGE,
     MOUNTS,
     ODOMETRY,
-    SIDES,
+    PINGS,
+    RAW_BOTH,
+    RAW_SIDES,
     Channel,
 )
 
 _NOT_A_CAMERA = re.compile(r"depth|disparity|sonar|sidescan", re.IGNORECASE)
+_LEFT = re.compile(r"left|(?<![a-z])port", re.IGNORECASE)
 _RIGHT = re.compile(r"right|(?<![a-z])(cam1|stbd|starboard)", re.IGNORECASE)
 
 
@@ -28,29 +32,52 @@ def is_rectified(image_topic: str) -> bool:
 
 def assign(types: Mapping[str, str], settings: TopicSettings) -> dict[str, Channel]:
     """Give topics their channels, from each topic's message type."""
-    chosen = {topic: MOUNTS for topic, kind in types.items() if kind == MOUNTS.type and topic.endswith("tf_static")}
+    chosen = _cameras(types, settings) | _sonars(types, settings)
+    if not chosen:
+        found = ", ".join(f"{topic} ({kind})" for topic, kind in sorted(types.items())) or "none"
+        raise DiveError(f"no camera or sidescan topic with messages; topics found: {found}")
+    for channel in (ODOMETRY, FIX, ALTITUDE):
+        candidates = [topic for topic, kind in types.items() if kind == channel.type]
+        if topic := _choose(channel.topic, getattr(settings, channel.topic), candidates, candidates, channel.topic):
+            chosen[topic] = channel
+    return chosen | {
+        topic: MOUNTS for topic, kind in types.items() if kind == MOUNTS.type and topic.endswith("tf_static")
+    }
+
+
+def _cameras(types: Mapping[str, str], settings: TopicSettings) -> dict[str, Channel]:
     images = [topic for topic, kind in types.items() if kind in (IMAGE, COMPRESSED)]
     # One camera often publishes several forms of a frame. Take the one nearest to the sensor.
     forms = sorted(images, key=lambda topic: ("image_raw" not in topic, is_rectified(topic), len(topic)), reverse=True)
     cameras = sorted({_camera(topic): topic for topic in forms if not _NOT_A_CAMERA.search(topic)}.values())
     lefts = [topic for topic in cameras if not _RIGHT.search(topic)] or cameras
-    left = _choose("left", settings.left, lefts, images, "stereo/left/image_raw")
-    if left is None:
-        found = ", ".join(f"{topic} ({kind})" for topic, kind in sorted(types.items())) or "none"
-        raise DiveError(f"no camera topic with messages; topics found: {found}")
+    if (left := _choose("left", settings.left, lefts, images, "stereo/left/image_raw")) is None:
+        return {}
     rights = [topic for topic in cameras if topic != left and _RIGHT.search(topic) and _rig(topic) == _rig(left)]
     right = _choose("right", settings.right, rights, images, "stereo/right/image_raw")
 
-    infos = [topic for topic, kind in types.items() if kind == CAMERA_INFO]
+    chosen, infos = {}, [topic for topic, kind in types.items() if kind == CAMERA_INFO]
     for side, image in zip(SIDES, (left, right), strict=True):
         if image:
             chosen[image] = CAMERAS[side, types[image]]
             own = [topic for topic in infos if _camera(topic) == _camera(image) or len(infos) == len(cameras) == 1]
             chosen |= dict.fromkeys(own[:1], CAMERAS[side, CAMERA_INFO])
-    for channel in (ODOMETRY, FIX, ALTITUDE):
-        candidates = [topic for topic, kind in types.items() if kind == channel.type]
-        if topic := _choose(channel.topic, getattr(settings, channel.topic), candidates, candidates, channel.topic):
-            chosen[topic] = channel
+    return chosen
+
+
+def _sonars(types: Mapping[str, str], settings: TopicSettings) -> dict[str, Channel]:
+    def channel(topic: str) -> Channel:
+        if types[topic] == PINGS.type:
+            return PINGS
+        return RAW_SIDES[1] if _RIGHT.search(topic) else RAW_SIDES[0] if _LEFT.search(topic) else RAW_BOTH
+
+    possible = [topic for topic, kind in types.items() if kind in (PINGS.type, RAW_BOTH.type)]
+    named = [_choose("sidescan", name.strip(), [], possible, "") for name in settings.sidescan.split(",") if name]
+    # A multibeam publishes the same type.
+    likely = [topic for topic in possible if channel(topic) != RAW_BOTH or "side" in topic.lower()] or possible
+    chosen = {topic: channel(topic) for topic in filter(None, named or likely)}
+    if len(chosen) > 1 and sorted(c.topic for c in chosen.values()) != [c.topic for c in RAW_SIDES]:
+        raise DiveError(f"several topics fit: {', '.join(chosen)}; choose with --set topics.sidescan=TOPIC[,TOPIC]")
     return chosen
 
 

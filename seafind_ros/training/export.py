@@ -1,4 +1,4 @@
-"""Between the VAE in torch and its two ONNX graphs, which also hold the weights that fine-tuning starts from."""
+"""Between a network in torch and its ONNX graph, which also holds the weights that fine-tuning starts from."""
 
 import logging
 import warnings
@@ -9,43 +9,32 @@ import onnx
 import torch
 from onnx import numpy_helper
 
-from seafind_ros.inference import folder
-from seafind_ros.training.vae import Vae
-
 OPSET, IR_VERSION = 18, 8  # what the ONNX Runtime of JetPack 6 reads
 HALF = ".half"
 LARGE = 4096  # weights in a tensor
 
 
-def export(vae: Vae, input_px: tuple[int, int], path: Path) -> None:
-    image = torch.zeros(1, input_px[1], input_px[0], 3, dtype=torch.uint8)
-    with torch.no_grad():
-        features, latent = vae.eval().encoder(image)
-    _write(vae.encoder, {"image": image}, ["features", "latent"], path / folder.ENCODER)
-    _write(vae.decoder, {"latent": latent, "features": features}, ["residual", "error"], path / folder.DECODER)
+def read_weights(network: torch.nn.Module, path: Path) -> None:
+    stored = {tensor.name.removesuffix(HALF): tensor for tensor in onnx.load(path).graph.initializer}
+    for key, weight in network.eval().state_dict().items():
+        if weight.is_floating_point():
+            weight.copy_(torch.from_numpy(numpy_helper.to_array(stored[key]).astype(np.float32)))
 
 
-def imported(path: Path) -> Vae:
-    vae = Vae()
-    for network, name in ((vae.encoder, folder.ENCODER), (vae.decoder, folder.DECODER)):
-        stored = {tensor.name.removesuffix(HALF): tensor for tensor in onnx.load(path / name).graph.initializer}
-        for key, weight in network.state_dict().items():
-            if weight.is_floating_point():
-                weight.copy_(torch.from_numpy(numpy_helper.to_array(stored[key]).astype(np.float32)))
-    return vae.eval()
-
-
-def _write(network: torch.nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str], path: Path) -> None:
+def write_graph(
+    network: torch.nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str], path: Path, *, any_size: bool = False
+) -> None:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch warns of its own deprecations
         # Unoptimised, the weights keep their names. ONNX Runtime optimises as it loads.
         program = torch.onnx.export(
-            network,
+            network.eval(),
             tuple(inputs.values()),
             input_names=list(inputs),
             output_names=outputs,
             opset_version=OPSET,
+            dynamic_shapes=[dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)] * len(inputs) if any_size else None,
             dynamo=True,
             optimize=False,
             verbose=False,

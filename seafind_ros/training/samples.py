@@ -61,7 +61,7 @@ def scene(
         made[window] = np.maximum(made[window], _filled(cover) if length < 200 else cover)
     if not objects and rng.random() < 0.25:  # murk or open water, which must not pass for a smooth object
         picture += (np.array(cv2.mean(picture)[:3], np.float32) - picture) * min(rng.uniform(0.6, 1.1), 1)
-    return _photographed(rng, picture), made
+    return photographed(rng, picture), made
 
 
 def _filled(cover: Array) -> Array:
@@ -70,7 +70,7 @@ def _filled(cover: Array) -> Array:
     return cv2.drawContours(cover.copy(), outlines, -1, (1.0,), cv2.FILLED)
 
 
-def _photographed(rng: Generator, picture: Array) -> Array:
+def photographed(rng: Generator, picture: Array) -> Array:
     """Water, strobe, lens, sensor and compression."""
     shape = picture.shape
     if rng.random() < 0.3:

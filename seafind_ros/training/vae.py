@@ -1,10 +1,14 @@
 """The VAE: one latent for each 8 x 8 patch, decoded to backbone features rather than pixels."""
 
+from pathlib import Path
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from seafind_ros.inference import folder
 from seafind_ros.training.backbone import Backbone
+from seafind_ros.training.export import read_weights, write_graph
 
 STRIDE_PX = 8
 FEATURES, LATENTS, HIDDEN = 192, 16, 96
@@ -59,6 +63,19 @@ class Vae(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.encoder, self.decoder = Encoder(), Decoder()
+
+    def read(self, path: Path) -> None:
+        read_weights(self.encoder, path / folder.ENCODER)
+        read_weights(self.decoder, path / folder.DECODER)
+
+    def write(self, path: Path, input_px: tuple[int, int]) -> None:
+        image = torch.zeros(1, input_px[1], input_px[0], 3, dtype=torch.uint8)
+        with torch.no_grad():
+            features, latent = self.encoder.eval()(image)
+        write_graph(self.encoder, {"image": image}, ["features", "latent"], path / folder.ENCODER)
+        write_graph(
+            self.decoder, {"latent": latent, "features": features}, ["residual", "error"], path / folder.DECODER
+        )
 
     def loss(self, images: Tensor, made: Tensor) -> Tensor:
         """Explain the seabed well, and rendered artefacts badly. `made` is their share of each pixel."""

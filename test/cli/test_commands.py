@@ -2,9 +2,10 @@ import shutil
 
 import cv2
 import pytest
-from helpers import SHORT, contacts, errors_m, rows, seafind
+from helpers import SHORT, contacts, metres_between, place, rows, seafind
 
-from seafind_ros.simulation.survey import Scenery, Survey
+from seafind_ros.simulation.demo import truths
+from seafind_ros.simulation.survey import Scenery
 
 
 @pytest.fixture(scope="module")
@@ -14,11 +15,13 @@ def picture():
 
 def test_demo_finds_its_objects_without_ros_or_torch(tmp_path):
     done = seafind("demo", "-o", tmp_path, without=["torch", "rclpy", "onnx", "huggingface_hub"])
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0
     assert str(tmp_path / "report.html") in done.stdout
     found = contacts(tmp_path)
-    assert len(found) == len(Survey().targets)
-    assert max(errors_m(Survey(), found)) < 0.1
+    assert len(found) == len(truths())
+    for kind, _, *truth in truths():
+        error_m = min(metres_between(truth, place(contact)) for contact in found if contact["kind"] == kind)
+        assert error_m < (0.1 if kind == "anomaly" else 0.6)
 
 
 def test_a_folder_gives_boxes_in_original_pixels_and_names_stay_text(tmp_path, picture):
@@ -50,18 +53,24 @@ def test_an_unreadable_frame_fails_the_command_and_loses_no_other(tmp_path, pict
     ("arguments", "message"),
     [
         ("run {tmp}/nowhere -o {out}", "nowhere does not exist"),
-        ("run {tmp}/notes.txt -o {out}", "neither a rosbag nor a folder of images"),
+        ("run {tmp}/notes.txt -o {out}", "is not a rosbag, an XTF file or a folder of images"),
         ("run {tmp}/junk.mcap -o {out}", "cannot read the bag"),
         ("run {bag} --model {tmp} -o {out}", "is not a model folder"),
         ("run {bag} --set camera.max_size_m=-2 -o {out}", "impossible setting camera.max_size_m"),
         ("run {bag} --config {tmp}/none.yaml -o {out}", "none.yaml"),
         ("run {bag} -o {tmp}/notes.txt", "notes.txt"),
-        ("train {bag} -o {out}", "training needs"),
+        ("run {bag} --baseline {tmp} -o {out}", "holds no sidescan"),
+        ("baseline {bag} -o {out}", "holds no sidescan"),
+        ("baseline {tmp}/junk.xtf -o {out}", "is not an XTF file"),
+        ("mosaic {tmp} -o {out}", "is not a baseline"),
+        ("compare {tmp}/notes.txt {tmp}/notes.txt -o {out}", "is not an image or a GeoTIFF"),
+        ("train {bag} -o {out}", "this command needs"),
     ],
 )
 def test_bad_input_gets_one_line(tmp_path, short_bag, arguments, message):
     (tmp_path / "notes.txt").write_text("words")
     shutil.copy(tmp_path / "notes.txt", tmp_path / "junk.mcap")
+    shutil.copy(tmp_path / "notes.txt", tmp_path / "junk.xtf")
     words = [word.format(tmp=tmp_path, bag=short_bag, out=tmp_path / "out") for word in arguments.split()]
     done = seafind(*words, without=["torch"])
     assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)

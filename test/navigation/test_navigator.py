@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from seafind_ros.navigation import frames
 from seafind_ros.navigation.boxes import SeabedBox
+from seafind_ros.navigation.coverage import Cells, Cover, Coverage
 from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.records import SECOND_NS, Altitude, Fix, Mount
 
@@ -15,9 +16,7 @@ ORIGIN = (-35.07, 150.73)
 
 
 def square(east, north, side=0.2):
-    return SeabedBox.around(
-        np.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]]) * side / 2 + [east, north, -20], 0.03
-    )
+    return SeabedBox.square((east, north, -20), side, 0.03)
 
 
 def fix(time_s, east, north, origin=ORIGIN, sigma=0.5):
@@ -126,3 +125,12 @@ def test_datum_ties_a_dive_without_fixes():
 def test_gap_between_boxes(east, north, far):
     gap_m = square(far, far, 1).gap_m(square(far + east, far, 1), np.array([0, north]))
     assert gap_m == pytest.approx(np.hypot(max(abs(east) - 1, 0), max(abs(north) - 1, 0)), abs=1e-4)
+
+
+@given(st.integers(-600, 600), st.integers(-600, 600))
+def test_coverage_spans_blocks_and_the_best_pass_counts(west, south):
+    coverage = Coverage()
+    coverage.add(Cells(west + 100, south + 8, np.full((20, 40), Cover.COMPARED, np.uint8)), 0)
+    coverage.add(Cells(west, south, np.full((40, 300), Cover.NADIR, np.uint8)), 0)
+    areas_m2 = coverage.areas_m2()
+    assert (areas_m2[Cover.COMPARED], areas_m2[Cover.NADIR]) == pytest.approx((200, 2800), abs=3)

@@ -35,7 +35,7 @@ class Rig:
         pairs = [part for key, value in parameters.items() for part in ("-p", f"{key.replace('__', '.')}:={value}")]
         return self.spawn(
             name,
-            [Path(prefix, "lib/seafind_ros", name), "--ros-args", "-r", f"__ns:={self.namespace}", *pairs, *arguments],
+            [Path(prefix, "lib/seafind_ros", name), "--ros-args", "-r", f"__ns:={self.namespace}", *arguments, *pairs],
         )
 
     def stop(self, process):

@@ -6,20 +6,20 @@ from math import isnan, nan
 from pathlib import Path
 
 import pytest
-from helpers import SHORT, contacts, errors_m, metres_between, place, rows
+from helpers import NEW, SHORT, STAYS, assert_changes, contacts, errors_m, metres_between, place, rows, sonar_survey
 
 pytest.importorskip("seafind_ros.msg", reason="the package is not built for ROS 2: use make test")
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
-from seafind_ros.msg import AnomalyArray, ContactArray
+from seafind_ros.msg import AnomalyArray, ChangeArray, ContactArray
 from seafind_ros.srv import DensityFile
 from std_srvs.srv import SetBool, Trigger
 
 from seafind_ros.nodes.inputs import message_type, qos
 from seafind_ros.nodes.player import as_ros
-from seafind_ros.replay import replay
+from seafind_ros.replay import build_baseline, replay
 from seafind_ros.simulation import recording
 from seafind_ros.sources.messages import CAMERAS, IMAGE, ODOMETRY, Message
 
@@ -171,6 +171,7 @@ def test_lifecycle_parameters_and_density_services(rig):
     [
         ("camera_anomaly", {"model": "/nowhere"}, "/nowhere does not exist"),
         ("contacts", {"contacts__min_confidenc": 0.5}, "unknown setting contacts.min_confidenc"),
+        ("sidescan_change", {"baseline": "/nowhere"}, "/nowhere is not a baseline"),
         ("player", {"bag": "/nowhere"}, "/nowhere does not exist"),
     ],
 )
@@ -201,3 +202,41 @@ def test_launch_files_run_to_a_clean_ctrl_c(rig, short_bag, file):
     assert max(errors_m(SHORT, contacts(rig.folder / "out"))) < 0.05
     assert "ERROR" not in rig.log("launch")
     assert "Traceback" not in rig.log("launch")
+
+
+def test_the_sidescan_node_gives_the_changes_of_a_replay_and_records_a_baseline(rig, baseline):
+    survey, bag, recorded = (
+        sonar_survey((*STAYS, NEW), bias_m=(3, -2), ned=True),
+        rig.folder / "bag",
+        rig.folder / "recorded",
+    )
+    recording.write_bag(survey, bag)
+    expected = assert_sidescan_node_equals_replay(rig, bag, baseline, record_baseline=recorded)
+    assert_changes(survey, expected)
+    summary = replay(bag, rig.folder / "again", baseline=recorded)
+    assert (summary.swaths > 10, contacts(rig.folder / "again")) == (True, [])
+
+
+def test_the_sidescan_node_gives_the_changes_of_the_benchmark_survey(rig, data):
+    build_baseline([data / "sidescan/survey/before.xtf"], rig.folder / "baseline")
+    assert (
+        len(assert_sidescan_node_equals_replay(rig, data / "sidescan/survey/after.xtf", rig.folder / "baseline")) >= 5
+    )
+
+
+def assert_sidescan_node_equals_replay(rig, dive, baseline, **parameters):
+    offline = replay(dive, rig.folder / "offline", baseline=baseline)
+    nodes, heard = (
+        [rig.start("sidescan_change", baseline=baseline, **parameters), rig.start("contacts")],
+        rig.listen(ChangeArray, "changes"),
+    )
+    rig.start("player", bag=dive, rate=3)
+    rig.until(lambda: rig.health("contacts").get("swaths") == str(offline.swaths) and len(heard) == offline.swaths)
+    assert [rig.stop(node) for node in nodes] == [0, 0]
+    expected = contacts(rig.folder / "offline")
+    for stored, wanted in zip(contacts(rig.folder / "out"), expected, strict=True):
+        assert (stored["id"], stored["kind"]) == (wanted["id"], wanted["kind"])
+        assert metres_between(place(stored), place(wanted)) < 0.05
+    assert sum(len(message.changes) for message in heard) == sum(contact["sightings"] for contact in expected)
+    assert all(message.not_compared_m2 > 0 and message.not_compared for message in heard if message.cells)
+    return expected

@@ -9,6 +9,7 @@ from seafind_ros.settings import TopicSettings
 from seafind_ros.simulation import recording
 from seafind_ros.sources.dive import open_dive
 from seafind_ros.sources.messages import ALTITUDE, CAMERA_INFO, COMPRESSED, FIX, IMAGE, ODOMETRY, Message, decode
+from seafind_ros.sources.sonar import RAW_TYPE
 from seafind_ros.sources.topics import assign
 
 
@@ -72,6 +73,18 @@ def test_only_a_real_ambiguity_asks():
     assert list(assign(types, TopicSettings(left="down/image"))) == ["/down/image"]
     with pytest.raises(DiveError, match="topics found: /chatter"):
         assign({"/chatter": "std_msgs/msg/String"}, TopicSettings())
+
+
+def test_sidescan_topics():
+    types = dict.fromkeys(("/sss/stbd", "/sss/port", "/multibeam/water_column"), RAW_TYPE)
+    assert {topic: c.topic for topic, c in assign(types, TopicSettings()).items()} == {
+        "/sss/port": "sidescan/port",
+        "/sss/stbd": "sidescan/starboard",
+    }
+    types["/sss/port_hf"] = RAW_TYPE
+    with pytest.raises(DiveError, match=r"topics\.sidescan"):
+        assign(types, TopicSettings())
+    assert list(assign(types, TopicSettings(sidescan="/sss/port_hf, /sss/stbd"))) == ["/sss/port_hf", "/sss/stbd"]
 
 
 def test_a_bag_opens_as_a_folder_or_a_bare_file(short_bag):

@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from helpers import SHORT, contacts, errors_m, seafind
@@ -12,9 +13,10 @@ from seafind_ros.camera.vae import Vae
 from seafind_ros.errors import ModelError
 from seafind_ros.inference.folder import GENERAL_MODEL
 from seafind_ros.settings import InferenceSettings
+from seafind_ros.sidescan.networks import Networks
 from seafind_ros.simulation.recording import write_bag
 from seafind_ros.training.backbone import Backbone
-from seafind_ros.training.export import imported
+from seafind_ros.training.vae import Vae as TorchVae
 
 
 @pytest.fixture(scope="module")
@@ -56,10 +58,22 @@ def test_a_backbone_loads_from_a_folder(clean_bag, tmp_path):
 
 def test_onnx_runtime_and_torch_agree():
     picture = np.random.default_rng(0).integers(0, 255, (336, 448, 3), np.uint8)
-    vae = imported(GENERAL_MODEL)
+    vae = TorchVae()
+    vae.read(GENERAL_MODEL)
     with torch.no_grad():
         features, latent = vae.encoder(torch.from_numpy(picture)[None])
         error = vae.decoder(latent, features)[1][0, 0].numpy()
     assert Vae(GENERAL_MODEL, (448, 336), InferenceSettings(provider="cpu"))(picture).error == pytest.approx(
         error, abs=0.01
     )
+
+
+def test_the_sidescan_networks_are_fine_tuned_from_the_shipped_ones(tmp_path):
+    cv2.imwrite(str(tmp_path / "pass.png"), np.random.default_rng(0).integers(1, 4000, (300, 300), np.uint16))
+    done = seafind("train-sidescan", tmp_path, "-o", tmp_path / "model", "--steps", 2)
+    assert (done.returncode, done.stderr) == (0, "")
+    raster = np.random.default_rng(1).integers(110, 146, (90, 130), np.uint8)
+    raster[40:50, 50:58], raster[40:50, 58:78] = 190, 40
+    shipped, tuned = (Networks(model, InferenceSettings()).objects(raster)[0] for model in (None, tmp_path / "model"))
+    assert tuned[:2] == pytest.approx([54, 45], abs=4)
+    assert 0 < abs(tuned[2] - shipped[2]) < 1.5

@@ -1,0 +1,78 @@
+"""Sidescan image pairs: results to score, what each stage of alignment adds, and hard pairs of our own."""
+
+import csv
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import cv2
+import numpy as np
+import typer
+from scipy.spatial.distance import cdist
+
+from seafind_ros.compare import compare
+from seafind_ros.settings import Settings
+from seafind_ros.sidescan import levels
+from seafind_ros.sidescan.alignment import align, search
+from seafind_ros.sidescan.networks import Networks, inner, is_reportable
+from seafind_ros.sidescan.pair import compare_rasters
+from seafind_ros.training.pairs import make_pair
+
+MARGIN_PX, HIT_PX = 120, 10
+app = typer.Typer()
+
+
+@app.command()
+def run(pairs: Path, output: Path, model: Path | None = None) -> None:
+    """Compare every pair that PAIRS/pairs.csv lists, and print the landmark errors after each stage."""
+    networks, errors, seconds = Networks(model, Settings().inference), defaultdict(list), []
+    with (pairs / "pairs.csv").open(encoding="utf-8") as file:
+        listed = list(csv.DictReader(file))
+    for row in listed:
+        paths, start_s = [pairs / row["pair"] / f"{name}.png" for name in ("before", "after")], time.perf_counter()
+        compare(*paths, output / row["pair"], float(row["resolution_m"]), model)
+        seconds.append(time.perf_counter() - start_s)
+
+        before, after = (levels.image_levels(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)) for path in paths)
+        after = np.pad(after, MARGIN_PX)
+        marks = np.loadtxt(pairs / row["pair"] / "landmarks.csv", delimiter=",", skiprows=1, ndmin=2)
+        x, y = np.minimum(marks[:, :2].round().astype(int), np.array(before.shape[::-1]) - 1).T
+        stages = (
+            search(levels.texture(before), levels.texture(after)),
+            align(before, after, None),
+            align(before, after, networks),
+        )
+        for name, stage in zip(("search", "blocks", "LKU-Net"), stages, strict=True):
+            errors[row["set"], name].extend(np.linalg.norm(marks[:, :2] + stage.flow[y, x] - marks[:, 2:], axis=1))
+    for (name, stage), values in errors.items():
+        print(f"{name:8}{stage:9}median {np.median(values):.2f} px, 90th percentile {np.percentile(values, 90):.2f} px")
+    print(f"{1000 * np.median(seconds):.0f} ms a pair, with loading the networks and writing the results")
+
+
+@app.command()
+def hard(backgrounds: Path, count: int = 150, model: Path | None = None) -> None:
+    """Fresh 38 m pairs from the training generator, with swung looks, fish, dropouts and faint objects."""
+    rng, settings = np.random.default_rng(1234), Settings()
+    networks, totals, errors = Networks(model, settings.inference), defaultdict(lambda: np.zeros(3)), defaultdict(list)
+    images = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted(backgrounds.iterdir())]
+    for pair in (make_pair(rng, images, 384, 3.0, 5) for _ in range(count)):
+        result = compare_rasters(pair.first, np.pad(pair.second, MARGIN_PX), networks, 0.1)
+        ground, both = "rocky" if pair.rocky else "other", inner((pair.first > 0) & (pair.second > 0))
+        errors[ground].append(np.linalg.norm(result.flow - pair.flow, axis=2)[both][::50])
+        for kind, passes in (("appeared", (False, True)), ("disappeared", (True, False))):
+            truth = np.array(
+                [(o.x, o.y) for o in pair.objects if o.passes == passes and both[int(o.y), int(o.x)]]
+            ).reshape(-1, 2)
+            truth -= pair.flow[truth[:, 1].astype(int), truth[:, 0].astype(int)]
+            spots = result.changes[kind]
+            spots = spots[[is_reportable(odds, length / 10, settings.sidescan) for odds, length in spots[:, 2:]]]
+            totals[ground] += (cdist(truth, spots[:, :2]) <= HIT_PX).any(axis=1).sum(), len(truth), len(spots)
+    for ground, (hits, changes, found) in totals.items():
+        print(
+            f"{ground}: F1 {2 * hits / (changes + found):.3f}, {hits:.0f} of {changes:.0f} found, {found - hits:.0f} false, "
+            f"median flow error {np.median(np.concatenate(errors[ground])):.2f} px"
+        )
+
+
+if __name__ == "__main__":
+    app()

@@ -1,0 +1,15 @@
+# The stamp of the swath's last ping.
+std_msgs/Header header
+# appeared or disappeared
+string kind
+# Log odds.
+float64 score
+# image, if two aligned passes were compared; objects, if each pass's objects were matched.
+string method
+float64 length_m
+# In the present dive's navigation: steer by this.
+SeabedBox seabed
+# In the baseline's navigation. Only its georeferenced half holds.
+SeabedBox baseline
+# JPEG: before on the left and after on the right, north up.
+uint8[] thumbnail

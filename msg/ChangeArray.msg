@@ -1,0 +1,28 @@
+# One for each swath: a stretch of one side. The stamp is its last ping's, and the frame is odometry's.
+std_msgs/Header header
+bool port
+# Each object is reported once in a dive.
+Change[] changes
+
+# From 0 to 1. From 0.5 up, the swath was aligned with the baseline.
+float64 alignment_confidence
+# The baseline's position of this ground less the present dive's. NaN unless the swath was aligned.
+float64 offset_east_m
+float64 offset_north_m
+
+# Swept ground that this swath could not compare. A later swath still may.
+float64 not_compared_m2
+geometry_msgs/Polygon[] not_compared
+
+# The same in detail: cells of 0.5 m, in rows from south to north, each from west to east, whatever odometry's axes.
+uint8 NOT_SWEPT=0
+uint8 NADIR=1
+uint8 SHADOW=2
+uint8 NO_BASELINE=3
+uint8 UNJUDGED=4
+uint8 COMPARED=5
+# The south-west cell, counted from odometry's origin.
+int32 cells_west
+int32 cells_south
+uint32 cells_per_row
+uint8[] cells

@@ -1,0 +1,75 @@
+"""A simulated sidescan over a patch of seabed that stays the same from dive to dive."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from seafind_ros.arrays import Array
+from seafind_ros.simulation import acoustics
+from seafind_ros.simulation.artefacts import ARTEFACTS
+
+METRES_PER_PX = 0.1
+STEP_M = 0.05
+
+
+@dataclass(frozen=True)
+class Echoer:
+    """An object that stands proud of the seabed."""
+
+    shape: str
+    east_m: float
+    north_m: float
+    length_m: float = 1.2
+    height_m: float = 0.5
+
+
+@dataclass(frozen=True)
+class Sonar:
+    objects: tuple[Echoer, ...] = ()
+    texture: float = 0.3  # 0 is featureless sand
+    range_m: float = 30.0
+    samples: int = 600  # a side
+    rate_hz: float = 15.0
+    extent_m: float = 150.0  # of the square of seabed about the origin; beyond it, the seabed is mirrored
+    states_altitude: bool = False
+
+
+class Soundscape:
+    def __init__(self, sonar: Sonar, speckle_seed: int) -> None:
+        self._sonar, self._rng, rng = sonar, np.random.default_rng(speckle_seed), np.random.default_rng(3)
+        side = int(sonar.extent_m / METRES_PER_PX)
+        terrain = acoustics.patchy(rng, (side, side), sonar.texture)
+        if sonar.texture:
+            acoustics.add_scours(rng, terrain)
+        for thing in sonar.objects:
+            x, y = self._to_px(np.array([thing.east_m, thing.north_m]))
+            own = np.random.default_rng([int(x), int(y)])  # so that it is the same object in every dive
+            terrain.put(own, ARTEFACTS[thing.shape], (x, y), thing.length_m, thing.height_m, 2.5)
+        self._ground = np.dstack([terrain.height_m, terrain.backscatter])
+
+    def ping(self, map_from_sonar: Array, altitude_m: float) -> list[Array]:
+        """Port and starboard samples, with a ringing near field, quiet water, a beam pattern and speckle."""
+        sonar, forward = self._sonar, map_from_sonar[:3, 0]
+        foot_m = map_from_sonar[:2, 3] + altitude_m * forward[2] * forward[:2]
+        port = np.array([-forward[1], forward[0]]) / np.hypot(*forward[:2])
+        ground_m = np.arange(STEP_M, sonar.range_m, STEP_M)
+        places = self._to_px(foot_m + np.array([port, -port])[:, None] * ground_m[:, None]).astype(np.float32)
+        height_m, backscatter = cv2.split(
+            cv2.remap(self._ground, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        )
+        echoes = acoustics.echo(height_m, backscatter, ground_m, altitude_m, 0.1) / (
+            1 + ((ground_m / altitude_m - 1.5) / 4) ** 2
+        )
+        slant_m = (np.arange(sonar.samples) + 0.5) * sonar.range_m / sonar.samples
+        water = 0.03 + 2 * np.exp(-slant_m / 0.2)
+        return [
+            (
+                (np.interp(slant_m, np.hypot(ground_m, altitude_m), side, left=0) + water)
+                * self._rng.gamma(6, 100, sonar.samples)
+            ).astype(np.float32)
+            for side in echoes
+        ]
+
+    def _to_px(self, metres: Array) -> Array:
+        return (metres + self._sonar.extent_m / 2) / METRES_PER_PX
