@@ -16,6 +16,7 @@
   <depend>std_msgs</depend>
 
   <!-- Python libraries come from pip (see pyproject.toml): rosdep has no key for several, or too old a version. -->
+  <exec_depend>ament_index_python</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>

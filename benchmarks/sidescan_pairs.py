@@ -56,7 +56,7 @@ def hard(backgrounds: Path, count: int = 150, model: Path | None = None) -> None
     networks, totals, errors = Networks(model, settings.inference), defaultdict(lambda: np.zeros(3)), defaultdict(list)
     images = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted(backgrounds.iterdir())]
     for pair in (make_pair(rng, images, 384, 3.0, 5) for _ in range(count)):
-        result = compare_rasters(pair.first, np.pad(pair.second, MARGIN_PX), networks, 0.1)
+        result = compare_rasters(pair.first, np.pad(pair.second, MARGIN_PX), networks, 0.1, MARGIN_PX / 10)
         ground, both = "rocky" if pair.rocky else "other", inner((pair.first > 0) & (pair.second > 0))
         errors[ground].append(np.linalg.norm(result.flow - pair.flow, axis=2)[both][::50])
         for kind, passes in (("appeared", (False, True)), ("disappeared", (True, False))):
@@ -69,8 +69,8 @@ def hard(backgrounds: Path, count: int = 150, model: Path | None = None) -> None
             totals[ground] += (cdist(truth, spots[:, :2]) <= HIT_PX).any(axis=1).sum(), len(truth), len(spots)
     for ground, (hits, changes, found) in totals.items():
         print(
-            f"{ground}: F1 {2 * hits / (changes + found):.3f}, {hits:.0f} of {changes:.0f} found, {found - hits:.0f} false, "
-            f"median flow error {np.median(np.concatenate(errors[ground])):.2f} px"
+            f"{ground}: F1 {2 * hits / (changes + found):.3f}, {hits:.0f} of {changes:.0f} found, "
+            f"{found - hits:.0f} false, median flow error {np.median(np.concatenate(errors[ground])):.2f} px"
         )
 
 

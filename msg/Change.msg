@@ -9,7 +9,7 @@ string method
 float64 length_m
 # In the present dive's navigation: steer by this.
 SeabedBox seabed
-# In the baseline's navigation. Only its georeferenced half holds.
+# In the baseline's navigation. Only its georeferenced half holds, and its sigma leaves out that navigation's error.
 SeabedBox baseline
 # JPEG: before on the left and after on the right, north up.
 uint8[] thumbnail

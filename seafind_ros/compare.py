@@ -3,6 +3,7 @@
 import csv
 import json
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import product
@@ -12,6 +13,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.special import expit
 
 from seafind_ros.arrays import Array
@@ -28,6 +30,7 @@ from seafind_ros.sources.raster import Raster
 CHANGES, FLOW, TILES, COVERAGE = "changes.csv", "flow.npy", "tiles.csv", "coverage.json"
 CORE_PX, RIM_PX = 560, 48  # a tile's own ground, and the context around it
 SAME_M = 1.5
+BORROWED_M = 4.0  # how wrong a neighbour's offset may be
 _UNIT = np.array([[0.0, 0], [100, 0], [0, 100]])
 
 
@@ -35,6 +38,7 @@ _UNIT = np.array([[0.0, 0], [100, 0], [0, 100]])
 class Compared:
     changes: list[dict[str, Any]]
     areas_m2: Counter[Cover]
+    aligned: bool  # anywhere
 
 
 def compare(
@@ -53,8 +57,7 @@ def compare(
         changes, tiles, patches, areas_m2, foreign = list[dict[str, Any]](), [], [], Counter[Cover](), []
         with replacing(output, (CHANGES, FLOW, TILES, COVERAGE)) as built:
             flow = np.lib.format.open_memmap(built / FLOW, "w+", np.float32, (*before.shape, 2))
-            for index in progress(range(len(pair.cores)), "Comparing"):
-                tile = _Tile(pair, pair.cores[index], networks)
+            for tile in _tiles(pair, networks, progress):
                 flow[tile.core] = tile.flow()
                 changes += tile.changes(changes)
                 cover, result = tile.on_core(tile.result.cover, cv2.INTER_NEAREST), tile.result
@@ -87,7 +90,23 @@ def compare(
             _write_csv(built / TILES, "x0,y0,x1,y1,alignment_confidence,method", tiles)
             coverage = {"areas_m2": {kind.name.lower(): areas_m2[kind] for kind in Cover}, "not_compared": patches}
             (built / COVERAGE).write_text(json.dumps(coverage), encoding="utf-8")
-    return Compared(changes, areas_m2)
+    return Compared(changes, areas_m2, any(method == "image" for *_, method in tiles))
+
+
+def _tiles(pair: "_Pair", networks: Networks, progress: Progress) -> Iterator["_Tile"]:
+    """Tiles that do not align come last, so that each can borrow the offset of the nearest one that did."""
+    offsets, plain = {}, []
+    for index in progress(range(len(pair.cores)), "Comparing"):
+        tile = _Tile(pair, pair.cores[index], networks)
+        if tile.result.method == "image":
+            offsets[tuple(tile.corner)] = np.median(tile.result.flow, axis=(0, 1))
+        elif len(pair.cores) > 1:
+            plain.append((tile.core, tile.corner))
+            continue
+        yield tile
+    nearest = KDTree(list(offsets)) if offsets else None
+    for core, corner in plain:
+        yield _Tile(pair, core, networks, offsets[tuple(nearest.data[nearest.query(corner)[1]])] if nearest else None)
 
 
 class _Pair:
@@ -116,7 +135,9 @@ class _Pair:
 
 
 class _Tile:
-    def __init__(self, pair: _Pair, core: tuple[slice, ...], networks: Networks) -> None:
+    def __init__(
+        self, pair: _Pair, core: tuple[slice, ...], networks: Networks, offset_px: Array | None = None
+    ) -> None:
         self._pair, self.core = pair, core
         self.corner, self._end = (np.array([getattr(span, end) for span in core[::-1]]) for end in ("start", "stop"))
         low = np.maximum(self.corner - RIM_PX * pair.scale, 0)
@@ -130,13 +151,18 @@ class _Tile:
             round(pair.settings.max_offset_m / pair.settings.resolution_m),
         )
         self._to_before = np.column_stack([np.diag(pair.scale), low + (pair.scale - 1) / 2])
-        origin, right, down = np.nan_to_num(pair.to_after(_applied(self._to_before, _UNIT)), posinf=1e9, neginf=-1e9)
+        origin, right, down = np.nan_to_num(
+            pair.to_after(_applied(self._to_before, _UNIT + (0 if offset_px is None else offset_px))),
+            posinf=1e9,
+            neginf=-1e9,
+        )
         self._to_after = np.column_stack([(right - origin) / 100, (down - origin) / 100, origin])
         widened = np.column_stack([self._to_after[:, :2], _applied(self._to_after, np.full(2, -margin))])
         before = levels.image_levels(pair.before.read(self._to_before, shape))
         after = levels.image_levels(pair.after.read(widened, (shape[0] + 2 * margin, shape[1] + 2 * margin)))
         self.overlaps = bool((before.astype(bool) & after[margin:-margin, margin:-margin].astype(bool)).any())
-        self.result: Comparison = compare_rasters(before, after, networks, pair.settings.resolution_m)
+        tolerance_m = pair.settings.max_offset_m if offset_px is None else min(BORROWED_M, pair.settings.max_offset_m)
+        self.result: Comparison = compare_rasters(before, after, networks, pair.settings.resolution_m, tolerance_m)
 
     def on_core(self, plane: Array, interpolation: int) -> Array:
         """A plane of the tile, on the pixels of BEFORE that are its own."""

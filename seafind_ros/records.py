@@ -31,6 +31,7 @@ class Calibration:
     """A lens. Its matrix maps to shares of the image's width and height, so it holds at any binning."""
 
     side: Side
+    stamp_ns: int
     matrix: Array
     distortion: Array
     fisheye: bool

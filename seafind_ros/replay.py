@@ -9,7 +9,7 @@ from seafind_ros.camera.detector import Detector
 from seafind_ros.camera.exposure import Exposure, ExposureQueue
 from seafind_ros.contacts.logbook import Logbook
 from seafind_ros.dives import density_file, new_dive_id
-from seafind_ros.errors import BaselineError, DiveError, MessageError
+from seafind_ros.errors import DiveError, MessageError
 from seafind_ros.files import new_folder
 from seafind_ros.outputs.folder import OutputFolder
 from seafind_ros.progress import Progress, silent
@@ -69,7 +69,7 @@ def replay(
         logbook, remarks = results.logbook, ["the run was stopped before the end of the dive"]
         stack.callback(logbook.store.close)
         try:
-            for record in _records(dive, faults, progress, "Searching"):
+            for record in _records(dive, faults, progress, "Searching", with_pings=bool(baseline)):
                 logbook.navigator.add(record)
                 for half in halves:
                     half.add(record, logbook)
@@ -104,7 +104,7 @@ def build_baseline(
             if not dive.ping_count:
                 raise DiveError(f"{path} holds no sidescan")
             sweeper, recorder = Sweeper(settings, live=False), Recorder(baseline, networks)
-            for record in _records(dive, faults, progress, "Storing"):
+            for record in _records(dive, faults, progress, "Storing", with_pings=True):
                 for swath in _swept(sweeper, record, faults):
                     recorder.add(swath)
             for swath in sweeper.flush():
@@ -154,9 +154,8 @@ class _Sidescan:
         if lack := self._sweeper.lack(logbook.tally["swaths"]):
             self._faults.append(lack)
         elif 0 < self._nearest_m < float("inf"):
-            raise BaselineError(
-                f"the baseline is of another place: this dive came no nearer than {self._nearest_m / 1000:.3g} km"
-            )
+            away = f"this dive came no nearer than {self._nearest_m / 1000:.3g} km"
+            self._faults.insert(0, f"the baseline is of another place: {away}")
         unplaced = self._sweeper.lines.unplaced
         return self._sweeper.navigator.remarks() + [
             f"{unplaced} half pings had no pose or no bottom, and were left out"
@@ -176,14 +175,14 @@ def _swept(sweeper: Sweeper, record: Record, faults: list[str]) -> list[Swath]:
         return []
 
 
-def _records(dive: Dive, faults: list[str], progress: Progress, label: str) -> Iterator[Record]:
+def _records(dive: Dive, faults: list[str], progress: Progress, label: str, *, with_pings: bool) -> Iterator[Record]:
     ticks = iter(progress(range(dive.frame_count + dive.ping_count), label))
     try:
         for _, message in dive.messages():
             if message.channel.is_left_image or message.channel in SONARS:
                 next(ticks, None)
             try:
-                yield from decode(message)
+                yield from decode(message) if with_pings or message.channel not in SONARS else ()
             except MessageError as error:
                 faults.append(f"{message.channel.topic}: {error}")
     except (DiveError, OSError) as error:

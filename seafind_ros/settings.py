@@ -18,6 +18,7 @@ def _refuse_switch(value: object) -> object:
     return value
 
 
+ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 Number = Annotated[float, BeforeValidator(_refuse_switch)]
 MountPose = tuple[Number, Number, Number, Number, Number, Number]
 Datum = tuple[Annotated[Number, Field(ge=-90, le=90)], Annotated[Number, Field(ge=-180, le=180)]]
@@ -96,11 +97,11 @@ class SidescanSettings(Group):
 
 
 class NavigationSettings(Group):
-    axes: Literal["auto", "enu", "ned"] = Field(
+    axes: Annotated[Literal["auto", "enu", "ned"], ANY_CASE] = Field(
         default="auto",
         description="Odometry's axes. auto reads a frame named ned or *_ned as NED, and any other as ENU.",
     )
-    body_axes: Literal["auto", "flu", "frd"] = Field(
+    body_axes: Annotated[Literal["auto", "flu", "frd"], ANY_CASE] = Field(
         default="auto",
         description="The vehicle's axes. auto goes by the endings _flu, _frd and _fsd; else FRD under NED.",
     )
@@ -152,7 +153,7 @@ class ContactSettings(Group):
 
 
 class InferenceSettings(Group):
-    provider: Literal["auto", "tensorrt", "cuda", "cpu"] = Field(
+    provider: Annotated[Literal["auto", "tensorrt", "cuda", "cpu"], ANY_CASE] = Field(
         default="auto",
         description="auto takes the first of TensorRT, CUDA and the CPU that loads. A named one must load.",
     )
@@ -265,7 +266,7 @@ def _flattened(tree: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]
     for name, value in tree.items():
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{name}.")
-        elif value is not None:
+        elif value is not None or name not in Settings.model_fields:  # a group may be empty, but not a value
             yield f"{prefix}{name}", value
 
 

@@ -9,11 +9,11 @@ from helpers import rows
 from seafind_ros.compare import compare
 from seafind_ros.errors import DiveError
 from seafind_ros.settings import InferenceSettings
+from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.alignment import align
 from seafind_ros.sidescan.networks import Networks
 from seafind_ros.simulation import acoustics
 from seafind_ros.simulation.artefacts import box
-from seafind_ros.training.pairs import make_pair
 
 STAYS, GONE, NEW = [(120, 90), (480, 310), (150, 330)], (300, 120), (351, 260)  # the new one is on a tile border
 
@@ -97,11 +97,13 @@ def test_geotiffs_on_different_grids(tmp_path):
 
 
 def test_lku_net_cuts_the_error_of_the_stage_before_it():
-    rng, networks, errors = np.random.default_rng(5), Networks(None, InferenceSettings()), []
-    backgrounds = [cv2.convertScaleAbs(image([], 0, 0.5, seabed), alpha=0.01) for seabed in range(3)]
-    for pair in (make_pair(rng, backgrounds, 256, 2.0, 4) for _ in range(12)):
-        stages = [align(pair.first, np.pad(pair.second, 40), last) for last in (None, networks)]
-        if stages[0].found:
-            errors.append([np.linalg.norm(stage.flow - pair.flow, axis=2).ravel() for stage in stages])
-    without, with_lku = np.percentile(np.hstack(errors), 90, axis=1)
+    here = levels.grid((400, 700))
+    flow = np.dstack([3 * np.sin(here[..., 1] / 14), 2 * np.cos(here[..., 1] / 19)])  # ping by ping
+    first = levels.image_levels(cv2.remap(image([GONE], 1), here + flow, None, cv2.INTER_CUBIC))
+    second = np.pad(levels.image_levels(image([NEW], 2)), 40)
+    errors = [
+        np.linalg.norm(align(first, second, last).flow - flow, axis=2)
+        for last in (None, Networks(None, InferenceSettings()))
+    ]
+    without, with_lku = np.percentile(errors, 90, axis=(1, 2))
     assert with_lku < 0.9 * without

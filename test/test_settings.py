@@ -21,7 +21,7 @@ def test_config_and_reference_page_match_the_schema():
     "content",
     [
         b"camera:\n  min_size_m: 0.2\n",
-        b"camera.min_size_m: 2e-1\nmounts:\n",
+        b"navigation.axes: NED\ncamera.min_size_m: 2e-1\nmounts:\n",
         b"\xef\xbb\xbfcamera:\r\n  min_size_m: '0.2'\r\n",
         "camera: {min_size_m: .2}".encode("utf-16"),
         b"/auv/camera_anomaly:\n  ros__parameters:\n    use_sim_time: true\n    camera:\n      min_size_m: 0.2\n",
@@ -45,6 +45,7 @@ def test_files_as_people_save_them(tmp_path, content):
         ("inference: {provider: cpu, require_gpu: true}", "require_gpu rules out"),
         ("camera: {wait_s: 1}\ncamera: {backlog_s: 1}", "camera is given twice"),
         ("camera: [", "not valid YAML"),
+        ("navigation.axes:", "navigation.axes = None"),
         ("just words", "name: value"),
         ("dive: ../elsewhere", "dive"),
     ],

@@ -23,7 +23,8 @@ def is_featureless(picture: Array) -> bool:
     grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
     pixel_noise = cv2.meanStdDev(cv2.subtract(grey[4:], grey[:-4], dtype=cv2.CV_16S))[1].item() / 2**0.5
     averaged_noise = pixel_noise * (64 * 48 / grey.size) ** 0.5
-    return bool(sketch(picture).std() < LEAST_STRUCTURE * averaged_noise + 0.15)
+    detail, limit = sketch(picture), LEAST_STRUCTURE * averaged_noise + 0.15
+    return bool(detail.std() < limit and np.abs(detail).max() < 5 * limit)  # one small object is a feature too
 
 
 def is_dark(picture: Array) -> bool:

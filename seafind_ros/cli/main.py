@@ -105,6 +105,8 @@ def compare(
     )
     typer.echo(f"Changes: {len(found.changes)}, in {output / comparing.CHANGES}")
     warn(in_words(found.areas_m2))
+    if not found.aligned:
+        warn("nothing could be aligned, so objects were matched: the seabed is featureless, or the two do not overlap")
 
 
 @app.command()
@@ -136,7 +138,7 @@ def train_sidescan(
     ],
     output: NewFolder,
     afresh: Annotated[bool, typer.Option("--afresh", help="Start from random weights, not the shipped ones.")] = False,
-    steps: Annotated[int | None, typer.Option(min=1, help="Training steps: 400, or 4000 afresh.")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Training steps: 400, or 7000 afresh.")] = None,
 ) -> None:
     """Fine-tune LKU-Net and the sidescan detectors. No repeat pass or label is needed."""
     from seafind_ros.cli.console import progress

@@ -18,10 +18,12 @@ FATAL_ONLY = 4
 
 
 class Session:
-    def __init__(self, path: Path, settings: InferenceSettings) -> None:
+    def __init__(self, path: Path, settings: InferenceSettings, *, any_size: bool = False) -> None:
         graph = path.read_bytes()
         self.digest = hashlib.sha256(graph).hexdigest()
         wanted = list(PROVIDERS) if settings.provider == "auto" else [settings.provider]
+        if any_size:  # TensorRT would stop to build an engine for each new shape
+            wanted = list(dict.fromkeys("cuda" if name == "tensorrt" else name for name in wanted))
         if settings.require_gpu:
             wanted = [name for name in wanted if name != "cpu"]
         for name in wanted:
@@ -51,12 +53,16 @@ class Session:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         options.intra_op_num_threads = threads or min(cores, MOST_THREADS)
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would burn the battery
-        providers: list[object] = [PROVIDERS[provider]]
+        cuda = (
+            PROVIDERS["cuda"],
+            {"cudnn_conv_algo_search": "HEURISTIC"},
+        )  # the default times every kernel, for each shape
+        providers: list[object] = [PROVIDERS["cpu"] if provider == "cpu" else cuda]
         if provider == "tensorrt":
             # Building an engine takes minutes, so it is kept, for this graph and this runtime only.
             cache = Path.home() / ".cache/seafind" / f"tensorrt-{onnxruntime.__version__}-{self.digest[:16]}"
             cache.parent.mkdir(parents=True, exist_ok=True)
             caching = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache)}
-            providers = [(PROVIDERS[provider], caching), PROVIDERS["cuda"]]
+            providers = [(PROVIDERS[provider], caching), cuda]
         with redirect_stdout(io.StringIO()):  # it prints a page about each provider that fails
             return onnxruntime.InferenceSession(graph, options, providers=providers)

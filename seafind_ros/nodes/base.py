@@ -15,7 +15,7 @@ from rclpy.node import Node
 
 from seafind_ros import settings
 from seafind_ros.dives import dive_folder, new_dive_id
-from seafind_ros.errors import MessageError, SeafindError
+from seafind_ros.errors import SeafindError
 from seafind_ros.nodes.inputs import Inputs
 from seafind_ros.records import Record
 from seafind_ros.sources.messages import Channel, Message, decode
@@ -26,6 +26,10 @@ Health = tuple[list[str], dict[str, object]]  # what is wrong, and figures
 
 def parameter_values(node: Node) -> dict[str, Any]:
     return {name: p.value for name, p in node.get_parameters_by_prefix("").items() if p.value is not None}
+
+
+def _described(error: Exception) -> str:
+    return str(error) if isinstance(error, SeafindError | OSError) else repr(error)
 
 
 class SeafindNode(LifecycleNode):
@@ -116,7 +120,7 @@ class SeafindNode(LifecycleNode):
         try:
             step()
         except Exception as error:  # noqa: BLE001 (rclpy would swallow it without a word)
-            self._failure = str(error) if isinstance(error, SeafindError | OSError) else repr(error)
+            self._failure = _described(error)
             self.get_logger().error(self._failure)
             return TransitionCallbackReturn.FAILURE
         self.state, self._failure = state, ""
@@ -126,8 +130,8 @@ class SeafindNode(LifecycleNode):
         try:
             for record in decode(message):
                 self.take(record)
-        except MessageError as error:
-            self.fault(f"bad message on {message.channel.topic}: {error}")
+        except Exception as error:  # noqa: BLE001 (no message may end the dive)
+            self.fault(f"bad message on {message.channel.topic}: {_described(error)}")
 
     def _every(self, period_s: float, callback: Callable[[], None]) -> None:
         # On the steady clock, so that health is still reported while a replay's /clock stands still.

@@ -19,7 +19,7 @@ from seafind_ros.nodes.cadence import Cadence
 from seafind_ros.nodes.convert import anomaly_array
 from seafind_ros.nodes.inputs import SIGHTINGS_QOS
 from seafind_ros.nodes.worker import Worker
-from seafind_ros.records import Frame, Record
+from seafind_ros.records import Calibration, Frame, Record
 from seafind_ros.sources.messages import ALTITUDE, CAMERAS, FIX, MOUNTS, ODOMETRY
 from seafind_ros.srv import DensityFile
 
@@ -56,6 +56,8 @@ class CameraAnomaly(SeafindNode):
         if isinstance(record, Frame) and record.side == "left":
             self._cadence.add(record.stamp_ns)
             self._heard_s = time.monotonic()
+        elif isinstance(record, Calibration) and record.side == "left":
+            self._cadence.announce(record.stamp_ns)
         self._submit(self._queue.add(record))
 
     def tick(self) -> None:
@@ -77,7 +79,10 @@ class CameraAnomaly(SeafindNode):
         if (lost := self._worker.dropped + self._cadence.missing) > self._lost:
             self._lost, self._lost_s = lost, now_s
         if now_s - self._lost_s < RECENT_S:
-            troubles.append("frames are being lost")
+            on_the_way = "on the way here: make the driver reliable, or give it seafind's config/fastdds.xml"
+            troubles.append(
+                f"frames are being lost {on_the_way if self._cadence.missing > self._worker.dropped else 'to overload'}"
+            )
         if now_s - self._heard_s > SILENCE_S:
             troubles.append("no frames are arriving")
         return troubles + self.provider_troubles(detector.vae.provider), {

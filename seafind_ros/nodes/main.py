@@ -1,5 +1,6 @@
 """Runs one node until it is done, or is told to stop."""
 
+import os
 import signal
 import sys
 from importlib import import_module
@@ -16,8 +17,12 @@ def main(name: str) -> None:
         signal.signal(number, lambda *_: stop.set())
     tune_process()
     import rclpy
+    from ament_index_python import get_package_share_path
     from rclpy.signals import SignalHandlerOptions
 
+    if name == "player":  # it is the sender of large frames that needs the room
+        profile = get_package_share_path("seafind_ros") / "config/fastdds.xml"
+        os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(profile))
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:

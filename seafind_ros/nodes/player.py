@@ -30,15 +30,38 @@ def run(stop: Event) -> None:
     if not bag or not isinstance(rate, int | float) or not rate > 0:
         raise SettingsError("the player needs bag, a dive's path, and a rate above 0")
     dive = open_dive(Path(str(bag)).expanduser(), settings.parse(values)[0].topics)
-    if missing := [channel.type for channel in dive.channels if not message_type(channel)]:
-        raise DiveError(f"{bag} holds {missing[0]}, whose package is not installed")
+    channels = [channel for channel in dive.channels if message_type(channel)]
+    if missing := [channel.type for channel in dive.channels if channel not in channels]:
+        node.get_logger().warning(f"{missing[0]} is not played: its package is not installed")
+        if not dive.frame_count:
+            raise DiveError(f"{bag} holds nothing else to search")
     publishers = {
-        channel: node.create_publisher(message_type(channel), channel.topic, qos(channel)) for channel in dive.channels
+        channel: node.create_publisher(message_type(channel), channel.topic, qos(channel)) for channel in channels
     }
 
-    # The first frames may be the only ones that show an object.
-    node.get_logger().info("waiting for the nodes")
     sensors = [publisher for channel, publisher in publishers.items() if channel.is_left_image or channel in SONARS]
+    _await_nodes(node, sensors, stop)
+
+    node.get_logger().info(f"playing {dive.frame_count} frames and {dive.ping_count} pings of {bag}")
+    start: tuple[float, int] | None = None
+    for time_ns, message in dive.messages():
+        if message.channel not in publishers:
+            continue
+        body = as_ros(message)
+        start = start or (time.monotonic(), time_ns)
+        if stop.wait(start[0] + (time_ns - start[1]) / SECOND_NS / rate - time.monotonic()):
+            break
+        publishers[message.channel].publish(body)
+    else:
+        for sensor in sensors:
+            sensor.wait_for_all_acked(Duration(seconds=2))
+        node.get_logger().info("the dive has ended")
+    node.destroy_node()
+
+
+def _await_nodes(node: Node, sensors: list[Any], stop: Event) -> None:
+    """The first frames may be the only ones that show an object."""
+    node.get_logger().info("waiting for the nodes")
 
     def heard() -> list[bool]:
         return [sensor.get_subscription_count() > 0 for sensor in sensors]
@@ -53,20 +76,6 @@ def run(stop: Event) -> None:
     ):
         pass
     stop.wait(DISCOVERY_S)
-
-    node.get_logger().info(f"playing {dive.frame_count} frames and {dive.ping_count} pings of {bag}")
-    start: tuple[float, int] | None = None
-    for time_ns, message in dive.messages():
-        body = as_ros(message)
-        start = start or (time.monotonic(), time_ns)
-        if stop.wait(start[0] + (time_ns - start[1]) / SECOND_NS / rate - time.monotonic()):
-            break
-        publishers[message.channel].publish(body)
-    else:
-        for sensor in sensors:
-            sensor.wait_for_all_acked(Duration(seconds=2))
-        node.get_logger().info("the dive has ended")
-    node.destroy_node()
 
 
 def as_ros(message: Message) -> Any:

@@ -14,7 +14,9 @@ from seafind_ros.sidescan.networks import Networks
 
 TURNS_DEG = np.arange(-4, 4.1, 1.0)
 LEAST_OVERLAP = 0.15  # of the fixed raster's data
-PRIOR = 0.5
+UNSURE = 0.3
+PRIOR = 0.5  # the share that a fit loses at the greatest shift
+TURN_SIGMA_DEG = 1.8
 RIVAL_PX = 12  # at half size: a peak further than this from the best is another answer
 BLOCK_PX, BLOCK_REACH_PX = 8, 7  # at half size
 
@@ -71,14 +73,17 @@ def search(fixed: Array, moving: Array) -> Alignment:
     turns = [cv2.getRotationMatrix2D(centre, turn, 1) for turn in TURNS_DEG]
     fits = np.array([correlated(spectrum, cv2.warpAffine(small, turn, small.shape[::-1])) for turn in turns])
     # The passes are never rigid, so the true peak is spread over a few pixels.
-    fits = np.array([cv2.GaussianBlur(fit, (0, 0), 1.2) for fit in fits / np.sqrt(np.maximum(overlap, 1))]) * enough
+    fits = np.array([cv2.GaussianBlur(fit, (0, 0), 0.8) for fit in fits / np.sqrt(np.maximum(overlap, 1))]) * enough
     # Navigation is more often a little wrong than as wrong as it can be.
     middle = (shifts[::-1] - 1) / 2
     fits *= 1 - PRIOR * np.square((levels.grid(overlap.shape) - middle) / (middle + 1)).mean(axis=2)
-    best, row, column = np.unravel_index(fits.argmax(), fits.shape)
-    chance = 1.4826 * np.median(np.abs(fits[best][enough])) + 1e-9
+    chance = 1.4826 * np.median(np.abs(fits[len(fits) // 2][enough])) + 1e-9
+    _, row, column = np.unravel_index(fits.argmax(), fits.shape)
     elsewhere = np.linalg.norm(levels.grid(overlap.shape) - (column, row), axis=2) > RIVAL_PX
     rival = max(fits[:, elsewhere].max(initial=0), 3.5 * chance)
+    # A lone object fits about as well at any turn, so a turn has to earn its place.
+    likely = np.where(elsewhere, -np.inf, fits / chance - np.square(TURNS_DEG / TURN_SIGMA_DEG)[:, None, None] / 2)
+    best, row, column = np.unravel_index(likely.argmax(), fits.shape)
 
     turn = cv2.getRotationMatrix2D((2 * centre[0] + 0.5, 2 * centre[1] + 0.5), float(TURNS_DEG[best]), 1)
     turn[:, 2] += 2 * np.array([column, row]) - (len(moving) - len(fixed)) // 2
@@ -115,13 +120,13 @@ def _matched_blocks(fixed: Array, moving: Array) -> Array:
         chance = 1.4826 * np.median(np.abs(fits[fits != 0])) + 1e-6 if fits.any() else 1
         odds = 3 * fits / chance + (flow @ shifts.T - np.square(shifts).sum(axis=1) / 2) / freedom_px**2
         weights = np.exp(odds - odds.max(axis=2, keepdims=True))
-        sure = np.clip(fits.max(axis=2, keepdims=True) / chance - 2, 0.05, 4)
+        sure = np.clip(fits.max(axis=2, keepdims=True) / chance - 2.5, 0, 4)
         total = cv2.GaussianBlur(
             np.dstack([weights @ shifts / weights.sum(axis=2, keepdims=True) * sure, sure]),
             (0, 0),
             window[0] / 2,
             sigmaY=window[1] / 2,
         )
-        flow = total[..., :2] / total[..., 2:]
+        flow = (total[..., :2] + UNSURE * flow) / (total[..., 2:] + UNSURE)  # plain ground keeps the flow it had
     full = 2 * cv2.resize(flow, None, fx=2 * BLOCK_PX, fy=2 * BLOCK_PX, interpolation=cv2.INTER_CUBIC)
     return np.pad(full, ((0, 1), (0, 1), (0, 0)), mode="edge")[: fixed.shape[0], : fixed.shape[1]]

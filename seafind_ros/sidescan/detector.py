@@ -143,7 +143,7 @@ class ChangeDetector:
             for tile in reference.tiles
         ]
         views = composed(earlier, before), composed(reversed(self._matcher.present.tiles.values()), after)
-        return cv2.imencode(".jpg", np.hstack([levels.for_display(view) for view in views]))[1].tobytes()
+        return cv2.imencode(".jpg", levels.for_display(np.hstack(views)))[1].tobytes()
 
 
 def _same(one: Found, other: Found) -> bool:

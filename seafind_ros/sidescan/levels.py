@@ -72,12 +72,12 @@ def contrasts(first: Array, second: Array) -> list[Array]:
 def texture(levels: Array) -> Array:
     """What alignment matches: detail without speckle or stripes, at the same strength everywhere."""
     valid, values = levels > 0, levels.astype(np.float32)
-    values = (values - local_mean(values, valid, 10)) * valid
+    values = (values - local_mean(values, valid, 7)) * valid
     # Stripes follow the pings and the track, not the seabed. They would hold the two passes where they are.
     for window in ((121, 1), (1, 121)):
         values -= cv2.blur(values, window) / (cv2.blur(valid.astype(np.float32), window) + 0.05) * valid
-    smooth = cv2.GaussianBlur(values, (0, 0), 1.0)
-    return (smooth / (local_mean(np.abs(smooth), valid, 16) * 1.25 + 0.3)).clip(-2.5, 2.5) * valid
+    smooth = cv2.GaussianBlur(values, (0, 0), 0.75)
+    return (smooth / (local_mean(np.abs(smooth), valid, 6) * 1.25 + 0.3)).clip(-2.5, 2.5) * valid
 
 
 def in_shadow(levels: Array) -> Array:

@@ -23,7 +23,7 @@ class Networks:
         model = model or folder.SIDESCAN_MODEL
         folder.read_manifest(model, folder.SonarManifest)
         self._aligner, self._changes, self._objects = (
-            Session(model / name, settings) for name in folder.SonarManifest.files
+            Session(model / name, settings, any_size=True) for name in folder.SonarManifest.files
         )
         self.provider = self._aligner.provider
 

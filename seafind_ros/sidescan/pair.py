@@ -12,7 +12,7 @@ from seafind_ros.sidescan.alignment import align
 from seafind_ros.sidescan.networks import Networks, inner
 from seafind_ros.sidescan.tiles import Grid, Tile
 
-TEXTURED = 0.2  # correlation of the texture across 3 pixels, which speckle lacks
+TEXTURED = 0.08  # agreement of neighbouring blocks of 4 pixels, which speckle lacks
 
 
 @dataclass(frozen=True)
@@ -22,72 +22,44 @@ class Comparison:
     method: str
     changes: dict[str, Array]  # by kind, as rows of x, y, log odds and length, in the first raster's pixels
     cover: Array
-    foreign: bool  # both show features, and they do not match
+    foreign: bool = False  # both show strong features, and they do not match
 
 
-def compare_rasters(before: Array, after: Array, networks: Networks, resolution_m: float) -> Comparison:
-    """`after` is wider by the navigation error all round."""
+def compare_rasters(
+    before: Array, after: Array, networks: Networks, resolution_m: float, tolerance_m: float
+) -> Comparison:
+    """`after` is wider by the navigation error all round. Unaligned objects are matched within `tolerance_m`."""
     margin = (len(after) - len(before)) // 2
-    first = Tile(Grid(np.zeros(2), 0, resolution_m, (before.shape[0], before.shape[1])), before, 0)
     alignment, here = align(before, after, networks), levels.grid(before.shape) + margin
     if alignment.found:
-        flow, aligned = alignment.flow, levels.remapped(after, here + alignment.flow)
-        gone, new = networks.changes(before, aligned)
-        compared = inner((before > 0) & (aligned > 0))
-        if not _shadows_reversed(gone, new):
-            return Comparison(
-                flow,
-                alignment.confidence,
-                "image",
-                {"appeared": new, "disappeared": gone},
-                _cover(before, aligned, compared),
-                foreign=False,
-            )
+        aligned = levels.remapped(after, here + alignment.flow)
+        changes = dict(zip(("disappeared", "appeared"), networks.changes(before, aligned), strict=True))
+        cover = _cover(before, aligned, inner((before > 0) & (aligned > 0)))
+        return Comparison(alignment.flow, alignment.confidence, "image", changes, cover)
 
-    # Bare sand, or a look from the other side: match the objects that each shows alone.
-    second = Tile(first.grid.moved(np.zeros(2), margin), after, 0)
-    if alignment.found:
-        second = Tile(first.grid, aligned, 0)
-    spots = networks.objects(before), networks.objects(second.levels)
-    ours, theirs = first.grid.placed(spots[0]), second.grid.placed(spots[1])
-    is_gone, is_new, offset_m, tolerance_m = symbolic.unmatched(
-        ours, theirs, symbolic.SAME_M if alignment.found else margin * resolution_m
-    )
+    # There is nothing to align on, so match the objects that each shows alone.
+    grid = Grid(np.zeros(2), 0, resolution_m, (before.shape[0], before.shape[1]))
+    first, second = Tile(grid, before, 0), Tile(grid.moved(np.zeros(2), margin), after, 0)
+    old, new = networks.objects(before), networks.objects(after)
+    ours, theirs = grid.placed(old), second.grid.placed(new)
+    is_gone, is_new, offset_m, tolerance_m = symbolic.unmatched(ours, theirs, tolerance_m)
     is_gone &= symbolic.seen_share([second], ours[:, :2] + offset_m, tolerance_m) >= symbolic.LEAST_COVER
     is_new &= symbolic.seen_share([first], theirs[:, :2] - offset_m, tolerance_m) >= symbolic.LEAST_COVER
-    changes = {
-        "appeared": np.column_stack([first.grid.to_px(theirs[:, :2] - offset_m), spots[1][:, 2:]])[is_new],
-        "disappeared": spots[0][is_gone],
-    }
-    if not alignment.found:
-        flow = np.zeros_like(alignment.flow) + first.grid.to_px(offset_m).astype(np.float32)
-    judged = symbolic.judgeable(
-        first.grid, offset_m, [second], np.concatenate([symbolic.shifted(ours, offset_m), theirs]), tolerance_m
-    )[1]
-    foreign = not alignment.found and tolerance_m > symbolic.SAME_M and _is_textured(before) and _is_textured(after)
-    return Comparison(
-        flow,
-        alignment.confidence,
-        "objects",
-        changes,
-        _cover(before, levels.remapped(after, here + flow), judged & first.seen),
-        foreign,
+    changes = {"disappeared": old[is_gone], "appeared": symbolic.shifted(new, -margin - grid.to_px(offset_m))[is_new]}
+
+    flow = np.zeros_like(alignment.flow) + grid.to_px(offset_m).astype(np.float32)
+    _, judged = symbolic.judgeable(
+        grid, offset_m, [second], np.concatenate([symbolic.shifted(ours, offset_m), theirs]), tolerance_m
     )
-
-
-def _shadows_reversed(gone: Array, new: Array) -> bool:
-    """Seen from its other side, every object seems to have gone and to have appeared in one place."""
-    firm = [spots[spots[:, 2] > 0, :2] for spots in (gone, new)]
-    twins = (np.linalg.norm(firm[0][:, None] - firm[1], axis=2) < 15).any(axis=1).sum()  # noqa: PLR2004
-    return bool(twins >= max(1, 0.3 * max(map(len, firm))))
+    cover = _cover(before, levels.remapped(after, here + flow), judged & first.seen)
+    foreign = tolerance_m > symbolic.SAME_M and _is_textured(before) and _is_textured(after)
+    return Comparison(flow, alignment.confidence, "objects", changes, cover, foreign)
 
 
 def _is_textured(raster: Array) -> bool:
-    texture = cv2.resize(levels.texture(raster), None, fx=1 / 3, fy=1 / 3, interpolation=cv2.INTER_AREA)
-    return bool(
-        min((texture[1:] * texture[:-1]).sum(), (texture[:, 1:] * texture[:, :-1]).sum())
-        > TEXTURED * np.square(texture).sum()
-    )
+    blocks = cv2.resize(levels.contrast(raster), None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA).clip(-1, 1)
+    agreement = min((blocks[1:] * blocks[:-1]).mean(), (blocks[:, 1:] * blocks[:, :-1]).mean())
+    return bool(agreement > TEXTURED * (raster > 0).mean())
 
 
 def _cover(before: Array, aligned: Array, compared: Array) -> Array:

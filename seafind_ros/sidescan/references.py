@@ -14,7 +14,7 @@ from seafind_ros.sidescan.swaths import Swath
 from seafind_ros.sidescan.symbolic import SAME_M
 from seafind_ros.sidescan.tiles import Grid, Tile, composed
 
-ALIKE = cos(radians(35))  # looks this close cast shadows that the change network can compare
+ALIKE = cos(radians(35))  # further apart than this, clutter looks too different to compare as images
 TRACKING_M = 2.5  # how far the offset can jump from one swath to the next
 
 

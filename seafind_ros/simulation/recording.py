@@ -28,8 +28,10 @@ from seafind_ros.sources.messages import (
     MOUNTS,
     ODOMETRY,
     PINGS,
+    RAW_SIDES,
     Channel,
 )
+from seafind_ros.sources.sonar import SAMPLE_TYPES, SOUND_SPEED_M_S
 
 START_NS = 1_700_000_000 * SECOND_NS
 NAVIGATION_HZ = 10
@@ -150,9 +152,21 @@ def _pings(survey: Survey, sonar: Sonar) -> Iterator[Entry]:
     soundscape = Soundscape(sonar, survey.seed)
     for time_s in np.arange(0.013, survey.duration_s, 1 / sonar.rate_hz).tolist():
         pose = survey.map_from_body(time_s)
-        altitude_m = pose[2, 3] + survey.depth_m
-        header, stated_m = _header(time_s, _axes(survey)[2]), altitude_m * sonar.states_altitude
-        yield time_s, PINGS, _make(PINGS.type, header, sonar.range_m, stated_m, *soundscape.ping(pose, altitude_m))
+        header, sides = _header(time_s, _axes(survey)[2]), soundscape.ping(pose, pose[2, 3] + survey.depth_m)
+        if not sonar.raw:
+            yield time_s, PINGS, _make(PINGS.type, header, sonar.range_m, 0.0, *sides)
+            continue
+        none, rate_hz = np.zeros(0, np.float32), sonar.samples * SOUND_SPEED_M_S / (2 * sonar.range_m)
+        info = _make("marine_acoustic_msgs/PingInfo", 0.0, SOUND_SPEED_M_S, none, none)
+        for channel, samples in zip(RAW_SIDES, sides, strict=True):
+            image = _make(
+                "marine_acoustic_msgs/SonarImageData",
+                0,
+                SAMPLE_TYPES.index("u2"),
+                1,
+                samples.astype("<u2").view(np.uint8),
+            )
+            yield time_s, channel, _make(channel.type, header, info, rate_hz, sonar.samples, 0, none, none, none, image)
 
 
 def mosaic(pixels: Array, pattern: str) -> Array:

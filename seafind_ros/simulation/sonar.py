@@ -32,7 +32,7 @@ class Sonar:
     samples: int = 600  # a side
     rate_hz: float = 15.0
     extent_m: float = 150.0  # of the square of seabed about the origin; beyond it, the seabed is mirrored
-    states_altitude: bool = False
+    raw: bool = False  # a RawSonarImage for each side, rather than a SidescanPing
 
 
 class Soundscape:

@@ -11,6 +11,7 @@ from seafind_ros.records import Picture
 
 WORKING_PX = 448  # pictures are reduced by a whole factor, while their longer side stays at least this
 SMALLEST_PX = 32
+JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 GAMMA = 2.2
 
 _CHANNELS = {"mono": 1, "bayer": 1, "uyvy": 2, "yuyv": 2, "rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4}
@@ -52,7 +53,9 @@ def compressed_pixels(data: Array, image_format: str) -> tuple[Array, str]:
         pixels = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION)
     except cv2.error:
         pixels = None
-    if pixels is None:
+    # OpenCV 4 fills in the rest of a JPEG that was cut short, and the seam looks like an object's edge.
+    content = data.tobytes() if data[:2].tobytes() == JPEG_START else b""
+    if pixels is None or content.rfind(JPEG_END) < content.rfind(JPEG_SCAN):
         raise MessageError(f"not a readable image (format {image_format!r})")
     if pixels.ndim > 2:  # noqa: PLR2004
         return pixels, "bgr"

@@ -138,7 +138,12 @@ def _calibration(message: Message) -> Iterator[Record]:
     stereo = p[0, 0] > 0 and p[1, 1] > 0 and np.isclose(np.linalg.det(r), 1, atol=0.01)
     rig_from_camera = rigid(r, np.array([-p[0, 3] / p[0, 0], -p[1, 3] / p[1, 1], 0])) if stereo else None
     yield Calibration(
-        message.channel.side, shares @ k, np.pad(distortion, (0, terms))[:terms], fisheye, rig_from_camera
+        message.channel.side,
+        stamp_ns(info.header),
+        shares @ k,
+        np.pad(distortion, (0, terms))[:terms],
+        fisheye,
+        rig_from_camera,
     )
 
 

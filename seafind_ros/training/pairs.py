@@ -48,21 +48,23 @@ def make_pair(rng: Generator, backgrounds: Sequence[Array], size_px: int, warp_p
     tan_grazing = log_uniform(rng, 0.12, 0.9)
     for _ in range(objects):
         x, y = rng.uniform(4, size_px - 4, 2)
-        length_m = log_uniform(rng, 0.5, 2.4) if rng.random() < 0.88 else rng.uniform(2.4, 6)
+        length_m = log_uniform(rng, 0.6, 2.4) if rng.random() < 0.88 else rng.uniform(2.4, 6)
         if any(np.hypot(x - other.x, y - other.y) < 6 * (length_m + other.length_m) for other in placed):
             continue
+        if terrain.backscatter[int(y), int(x)] < 0.3 * np.median(terrain.backscatter[::4, ::4]):
+            continue  # in a real image's shadow, nothing would show
         placed.append(Placed(x, y, length_m, pick(rng, ((True, False), (False, True), (True, True)))))
-        height_m = np.clip(tan_grazing * log_uniform(rng, 0.5, 4), 0.12, 1.5)
-        form, gain, seed = pick(rng, SHAPES), log_uniform(rng, 1.1, 5), rng.integers(2**31)
+        height_m = np.clip(tan_grazing * log_uniform(rng, 0.6, 4), 0.15, 1.5)
+        form, gain, seed = pick(rng, SHAPES), log_uniform(rng, 1.3, 5), rng.integers(2**31)
         for there, scene in zip(placed[-1].passes, terrains, strict=True):
             if there:
                 scene.put(np.random.default_rng(seed), form, (x, y), length_m, height_m, gain)
 
     flow, floor, speckle = _flow(rng, shape, look, warp_px), log_uniform(rng, 0.04, 0.55), log_uniform(rng, 0.06, 0.55)
     swing, logarithmic = log_uniform(rng, 0.02, 0.35), rng.random() < 0.2
-    passes = []
-    for scene, places in zip(terrains, (grid(shape) + flow, grid(shape)), strict=True):
-        own_look = look + swing * rng.uniform(-1, 1)
+    passes, looks = [], (look, look + np.pi * (rng.random() < 0.25))  # some see the ground from its other side
+    for scene, places, planned in zip(terrains, (grid(shape) + flow, grid(shape)), looks, strict=True):
+        own_look = planned + swing * rng.uniform(-1, 1)
         image = _lit(
             rng,
             scene,

@@ -25,9 +25,9 @@ from seafind_ros.training.fitting import optimise
 from seafind_ros.training.pairs import Pair, Placed, make_pair
 from seafind_ros.training.sonar_networks import ChangeNet, LkuNet, ObjectNet
 
-FIRST_STEPS, TUNING_STEPS = 4000, 400
+FIRST_STEPS, TUNING_STEPS = 7000, 400
 FIRST_RATE, TUNING_RATE = 4e-3, 4e-4
-ALIGNING_SHARE = 0.4  # LKU-Net's steps, for each of the detectors'
+ALIGNING_SHARE = 0.3  # LKU-Net's steps, for each of the detectors'
 
 
 def train_sonar(images: Sequence[Path], output: Path, steps: int | None, progress: Progress, *, afresh: bool) -> None:
@@ -98,7 +98,7 @@ def _aligning_loss(rng: Generator, backgrounds: list[Array], lku: LkuNet, device
 def _detecting_loss(
     rng: Generator, backgrounds: list[Array], changes: ChangeNet, objects: ObjectNet, device: torch.device
 ) -> Tensor:
-    pairs = [make_pair(rng, backgrounds, 128, log_uniform(rng, 0.2, 3), int(rng.integers(6))) for _ in range(16)]
+    pairs = [make_pair(rng, backgrounds, 128, log_uniform(rng, 0.2, 4), int(rng.integers(7))) for _ in range(16)]
     images = _batch([levels.contrasts(pair.first, pair.second) for pair in pairs], device)
     found = changes(images).float()
     loss = sum(

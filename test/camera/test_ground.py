@@ -76,6 +76,6 @@ def test_rays_undo_the_lens(k1, x, y, fisheye):
     place = (cv2.fisheye if fisheye else cv2).projectPoints(
         np.array([[[x, y, 1]]]), np.zeros(3), np.zeros(3), matrix, distortion
     )[0]
-    assert lens.rays(Calibration("left", matrix, distortion, fisheye, None), place)[0] == pytest.approx(
+    assert lens.rays(Calibration("left", 0, matrix, distortion, fisheye, None), place)[0] == pytest.approx(
         [x, y, 1], abs=1e-5
     )

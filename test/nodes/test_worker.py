@@ -24,3 +24,12 @@ def test_gaps_in_the_stamps_count_as_missing_frames():
     for stamp in (0, 101, 199, 300, 402, 500, 800, 900, 1100, 90_000):
         cadence.add(stamp)
     assert (cadence.received, cadence.missing) == (10, 3)
+
+
+def test_camera_info_reveals_a_loss_of_most_frames():
+    cadence = Cadence()
+    for stamp in range(21):
+        cadence.announce(stamp)
+        if stamp % 10 == 0:
+            cadence.add(stamp)
+    assert (cadence.received, cadence.missing) == (3, 18)

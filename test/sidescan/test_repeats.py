@@ -12,7 +12,10 @@ from helpers import GONE, NEW, STAYS, assert_changes, contacts, metres_between, 
 
 from seafind_ros.errors import BaselineError, DiveError
 from seafind_ros.replay import build_baseline, replay
+from seafind_ros.simulation import recording
 from seafind_ros.simulation.recording import true_position, write_bag
+from seafind_ros.simulation.sonar import Sonar
+from seafind_ros.sources.messages import ALTITUDE
 
 
 def repeat(survey, baseline, folder):
@@ -40,6 +43,7 @@ REPEATS = {
     "the opposite heading": {"start_m": (50, 0), "turn_rad": np.pi, "bias_m": (2, 1)},
     "an offset line": {"start_m": (0, 5), "bias_m": (-2, 1)},
     "another altitude": {"altitude_m": 8, "bias_m": (1, 3), "ned": True},
+    "another sonar": {"sonar": Sonar((*STAYS, NEW), range_m=40, samples=1000, rate_hz=10, raw=True)},
     "overlapping lines and a turn": {"lines": 2, "line_spacing_m": 6, "bias_m": (1, 1)},
 }
 
@@ -94,6 +98,15 @@ def test_tight_turns_and_hovering_make_no_change(baseline, tmp_path, change):
     assert repeat(sonar_survey((*STAYS, GONE), start_m=(20, -3), **change), baseline, tmp_path) == []
 
 
+def test_a_dive_without_an_altimeter_tracks_the_bottom(baseline, tmp_path, monkeypatch):
+    everything = recording.messages
+    monkeypatch.setattr(
+        recording, "messages", lambda survey: (entry for entry in everything(survey) if entry[1] != ALTITUDE)
+    )
+    survey = sonar_survey((*STAYS, NEW), altitude_m=6.5)
+    assert_changes(survey, repeat(survey, baseline, tmp_path))
+
+
 def test_ground_beyond_the_baseline_is_not_compared(baseline, tmp_path):
     beyond = replace(NEW, east_m=66)
     assert repeat(sonar_survey((*STAYS, GONE, beyond), start_m=(25, 0)), baseline, tmp_path) == []
@@ -106,8 +119,10 @@ def test_ground_beyond_the_baseline_is_not_compared(baseline, tmp_path):
 
 
 def test_wrong_baselines_are_named(baseline, tmp_path):
-    with pytest.raises(BaselineError, match=r"of another place: this dive came no nearer than 11(\.\d)? km"):
-        repeat(sonar_survey((), origin=(-35.17, 150.73), line_length_m=8), baseline, tmp_path)
+    write_bag(sonar_survey((), origin=(-35.17, 150.73), line_length_m=8), tmp_path / "repeat")
+    fault = replay(tmp_path / "repeat", tmp_path / "out", baseline=baseline).fault
+    assert fault == "the baseline is of another place: this dive came no nearer than 11 km"
+    assert "compared" not in areas_m2(tmp_path)
     with pytest.raises(DiveError, match="give --baseline"):
         replay(tmp_path / "repeat", tmp_path / "out")
     newer = shutil.copytree(baseline, tmp_path / "newer")
