@@ -44,7 +44,7 @@
 
     sidescan:
       # How sure the detector must be of a change.
-      min_confidence: 0.6
+      min_confidence: 0.5
       # Length of the smallest change to report.
       min_size_m: 0.3
       # Length of the largest change to report.

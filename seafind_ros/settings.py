@@ -77,7 +77,7 @@ class DensitySettings(Group):
 
 
 class SidescanSettings(Group):
-    min_confidence: Number = Field(default=0.6, ge=0.1, lt=1, description="How sure the detector must be of a change.")
+    min_confidence: Number = Field(default=0.5, ge=0.1, lt=1, description="How sure the detector must be of a change.")
     min_size_m: Number = Field(default=0.3, ge=0, description="Length of the smallest change to report.")
     max_size_m: Number = Field(default=10.0, gt=0, description="Length of the largest change to report.")
     max_offset_m: Number = Field(

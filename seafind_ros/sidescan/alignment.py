@@ -14,11 +14,13 @@ from seafind_ros.sidescan.networks import Networks
 
 TURNS_DEG = np.arange(-4, 4.1, 1.0)
 LEAST_OVERLAP = 0.15  # of the fixed raster's data
-UNSURE = 0.3
+FOUND, WORTH_TRYING = 0.5, 0.12  # confidences
+CLEAR_GAIN = 1.9
+UNSURE = 0.3  # the weight of a block's old flow against its evidence
 PRIOR = 0.5  # the share that a fit loses at the greatest shift
 TURN_SIGMA_DEG = 1.8
 RIVAL_PX = 12  # at half size: a peak further than this from the best is another answer
-BLOCK_PX, BLOCK_REACH_PX = 8, 7  # at half size
+BLOCK_PX, BLOCK_REACH_PX = 8, 10  # at half size
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Alignment:
 
     @property
     def found(self) -> bool:
-        return self.confidence >= 0.5  # noqa: PLR2004
+        return self.confidence >= FOUND
 
 
 def align(fixed: Array, moving: Array, networks: Networks | None) -> Alignment:
@@ -40,12 +42,18 @@ def align(fixed: Array, moving: Array, networks: Networks | None) -> Alignment:
         return cv2.remap(textures[1], here + flow, None, cv2.INTER_LINEAR)
 
     rigid = search(*textures)
-    if not rigid.found:
+    if rigid.confidence < WORTH_TRYING:
         return rigid
-    flow = rigid.flow + _matched_blocks(textures[0], moved(rigid.flow))
-    if networks:
+    flow, confidence = rigid.flow + _matched_blocks(textures[0], moved(rigid.flow)), rigid.confidence
+    if not rigid.found:
+        # A warp can spread a true fit thin. Unwarped, it stands far above what block matching makes of other ground.
+        other = moved(rigid.flow)[::-1, ::-1].copy()
+        other = cv2.remap(other, here - margin + _matched_blocks(textures[0], other), None, cv2.INTER_LINEAR)
+        gain = (textures[0] * moved(flow)).sum() / max((textures[0] * other).sum(), 1)
+        confidence = max(confidence, float(expit(6 * (gain - CLEAR_GAIN))))
+    if networks and confidence >= FOUND:
         flow += networks.residual_flow(textures[0], moved(flow))
-    return Alignment(flow, rigid.confidence)
+    return Alignment(flow, confidence)
 
 
 def search(fixed: Array, moving: Array) -> Alignment:

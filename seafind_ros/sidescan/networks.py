@@ -16,6 +16,7 @@ STRIDE_PX = 4  # of the detectors' maps
 MULTIPLE_PX = 32  # that LKU-Net needs of each side
 FAINTEST = -2.5  # log odds below which a peak is not even a hint of an object
 EDGE_PX = 6
+OWN_WEIGHT = 0.3
 
 
 class Networks:
@@ -34,8 +35,15 @@ class Networks:
 
     def changes(self, first: Array, second: Array) -> tuple[Array, Array]:
         """Objects that only the first of two aligned rasters holds, and those that only the second does."""
-        maps, both = _run(self._changes, levels.contrasts(first, second)), inner((first > 0) & (second > 0))
-        return _spots(maps[:2], both), _spots(maps[2:], both)
+        planes, both = levels.contrasts(first, second), inner((first > 0) & (second > 0))
+        maps = np.split(_run(self._changes, planes), 2)
+        alone = [_run(self._objects, [plane])[0] for plane in planes]
+        # A change should look like an object by itself, and have none across from it, however differently lit.
+        for own, ours, theirs in zip(maps, alone, alone[::-1], strict=True):
+            own[0] += OWN_WEIGHT * cv2.dilate(ours, np.ones((3, 3))).clip(-5, 2) - cv2.dilate(
+                theirs, np.ones((5, 5))
+            ).clip(0, 5)
+        return _spots(maps[0], both), _spots(maps[1], both)
 
     def objects(self, raster: Array) -> Array:
         return _spots(_run(self._objects, [levels.contrast(raster)]), inner(raster > 0))
