@@ -41,7 +41,7 @@ def main(site: Path, model: Path | None = None) -> None:
     for exposure in exposures:
         picture = exposure.left.decode().pixels
         surprise = plain.surprise(patches := features(picture))
-        plain = plain.learned(patches[surprise < np.quantile(surprise, 0.9)], 0, settings.density.memory_frames)
+        plain = plain.learned(patches[surprise < np.quantile(surprise, 0.9)], None, settings.density.memory_frames)
         scores.append(
             {
                 "VAE and density": full.process(exposure)[0].score,

@@ -35,15 +35,16 @@ class Density:
         white = (patches - self.mean.astype(np.float32)) @ self._whitening
         return np.asarray(np.log(np.einsum("ij,ij->i", white, white) / len(self.mean) + 1e-6))
 
-    def learned(self, patches: Array, peak: float, memory_frames: int) -> "Density":
+    def learned(self, patches: Array, peak: float | None, memory_frames: int) -> "Density":
         """After one more frame's seabed. Older frames fade once there are `memory_frames` of them."""
         frames, new = min(self.frames + 1, memory_frames), Density.of(patches)
+        # Only the side counts, so that no one frame can drag the threshold far.
+        side = 0.0 if peak is None else float(np.sign(peak - self.usual_peak))
         return Density(
             mean=self.mean + (new.mean - self.mean) / frames,
             moment=self.moment + (new.moment - self.moment) / frames,
             frames=frames,
-            # Only the side counts, so that no object, however striking, can drag the threshold far.
-            usual_peak=self.usual_peak + PEAK_STEP * float(np.sign(peak - self.usual_peak)) / frames**0.5,
+            usual_peak=self.usual_peak + PEAK_STEP * side / frames**0.5,
         )
 
     def as_prior(self, usual_peak: float) -> "Density":

@@ -21,6 +21,8 @@ from seafind_ros.records import Picture
 from seafind_ros.settings import Settings
 
 SKIRT = 1.0  # the score down to which a region extends
+SUSPECT = 1.0  # log odds
+HYSTERESIS = 1.5  # over a large object, whose plain inside scores less than its edge
 SAME_VIEW = 0.7  # correlation of two sketches
 _HALO = np.ones((5, 5), np.uint8)
 
@@ -57,7 +59,7 @@ class Detector:
 
         # Score each patch by how badly the VAE rebuilds it, and how unlike this dive's seabed it is.
         patches = self.vae(picture.pixels)
-        vectors, threshold = patches.vectors, self.threshold
+        vectors, threshold = patches.vectors, self.threshold - HYSTERESIS * self._over_object
         anomaly = anomaly_map(patches.error, vectors, self.density)
 
         # Put each region on the seabed, and keep those of the size that is looked for.
@@ -75,7 +77,9 @@ class Detector:
         # Learn the seabed, but never what may be an object, and never the same ground over and over.
         seabed = cv2.dilate((found | (patches.error > 0)).astype(np.uint8), _HALO) == 0
         if not (self.frozen or featureless) and seabed.mean() > LEAST_SEABED and self._has_moved(exposure, picture):
-            peak, memory = float(anomaly[~found].max()), self._settings.density.memory_frames
+            # A field of debris must not raise the threshold until it vanishes.
+            peak = float(anomaly.max()) if patches.error.max() < SUSPECT else None
+            memory = self._settings.density.memory_frames
             with self._lock:
                 self.density = self.density.learned(vectors[seabed.ravel()][::2], peak, memory)
 

@@ -7,6 +7,7 @@ from seafind_ros.arrays import Array
 
 DARK = 20  # of 255
 LEAST_STRUCTURE = 1.6
+RIM_PX, FLAT, STEP = 8, 3, 10
 THUMBNAIL_PX = 160
 
 
@@ -29,6 +30,26 @@ def is_featureless(picture: Array) -> bool:
 
 def is_dark(picture: Array) -> bool:
     return max(cv2.mean(picture)) < DARK
+
+
+def without_rim(picture: Array) -> Array:
+    """Mirror the picture over any stray lines or flat bars along its edges.
+
+    Sensors and recorders leave black, white or coded lines there, which look like the straight edge of something made.
+    """
+    grey, rims = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), []
+    for lines in (grey, grey[::-1], grey.T, grey.T[::-1]):
+        flat = np.ptp(lines[: len(lines) // 4, ::4], axis=1) <= FLAT
+        bar = int(flat.argmin())
+        # A step that runs the whole length of the edge is not the seabed's.
+        steps = np.flatnonzero(
+            np.abs(np.median(np.diff(lines[: bar + RIM_PX, ::4].astype(int), axis=0), axis=1)) > STEP
+        )
+        rims.append(int(steps[-1]) + 2 if len(steps) else 0)
+    top, bottom, left, right = rims
+    return cv2.copyMakeBorder(
+        picture[top : -bottom or None, left : -right or None], top, bottom, left, right, cv2.BORDER_REFLECT
+    )
 
 
 def thumbnail(picture: Array, low: Array, high: Array) -> bytes:

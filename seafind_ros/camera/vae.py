@@ -8,6 +8,7 @@ import numpy as np
 
 from seafind_ros.arrays import Array
 from seafind_ros.camera.density import Density
+from seafind_ros.camera.pictures import without_rim
 from seafind_ros.inference import folder
 from seafind_ros.inference.session import Session
 from seafind_ros.settings import InferenceSettings
@@ -40,7 +41,7 @@ class Vae:
     def __call__(self, picture: Array) -> Patches:
         upright = picture.shape[0] > picture.shape[1]  # laid on its side, it is squashed less
         image = cv2.resize(cv2.transpose(picture) if upright else picture, self._input_px, interpolation=cv2.INTER_AREA)
-        features, latent = self._encoder(image=image[None])
+        features, latent = self._encoder(image=without_rim(image)[None])
         residual, error = self._decoder(latent=latent, features=features)
         features, latent, residual, error = (
             grid[0].transpose((2, 1, 0) if upright else (1, 2, 0)) for grid in (features, latent, residual, error)

@@ -113,7 +113,7 @@ def _density(model: runtime.Vae, sites: Sites) -> Density:
     first, *rest = [frame for site in sites for frame in _spread(site)]
     density = Density.of(model(first).vectors)
     for frame in rest:
-        density = density.learned(model(frame).vectors, 0, len(rest) + 1)
+        density = density.learned(model(frame).vectors, None, len(rest) + 1)
     return density
 
 

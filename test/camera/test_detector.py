@@ -110,6 +110,14 @@ def test_black_frames_and_open_water_give_nothing_and_teach_nothing(dive):
     assert detector.density is before
 
 
+@pytest.mark.parametrize(("lines", "level"), [(np.s_[:, -1:], 255), (np.s_[:5], 0), (np.s_[-60:], 0)])
+def test_lines_and_bars_at_the_frames_edge_are_not_objects(dive, lines, level):
+    pixels = dive[0].left.decode().pixels.copy()
+    pixels[lines] = level
+    clean, marked = (search([shot])[0].detections for shot in (dive[0], showing(dive[0], pixels)))
+    assert [found.box_px for found in marked] == [pytest.approx(clean[0].box_px, abs=6)]
+
+
 def test_an_upright_frame_gives_the_same_box(dive):
     bare = replace(dive[0], lens=None)
     wide, upright = (search([shot])[0] for shot in (bare, showing(bare, cv2.transpose(bare.left.decode().pixels))))

@@ -9,6 +9,7 @@ from helpers import SHORT, contacts, errors_m, seafind
 torch = pytest.importorskip("torch")
 from safetensors.torch import save_file
 
+from seafind_ros.camera.pictures import without_rim
 from seafind_ros.camera.vae import Vae
 from seafind_ros.errors import ModelError
 from seafind_ros.inference.folder import GENERAL_MODEL
@@ -61,7 +62,7 @@ def test_onnx_runtime_and_torch_agree():
     vae = TorchVae()
     vae.read(GENERAL_MODEL)
     with torch.no_grad():
-        features, latent = vae.encoder(torch.from_numpy(picture)[None])
+        features, latent = vae.encoder(torch.from_numpy(without_rim(picture))[None])
         error = vae.decoder(latent, features)[1][0, 0].numpy()
     assert Vae(GENERAL_MODEL, (448, 336), InferenceSettings(provider="cpu"))(picture).error == pytest.approx(
         error, abs=0.01
