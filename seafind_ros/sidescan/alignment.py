@@ -14,8 +14,9 @@ from seafind_ros.sidescan.networks import Networks
 
 TURNS_DEG = np.arange(-4, 4.1, 1.0)
 LEAST_OVERLAP = 0.15  # of the fixed raster's data
-FOUND, WORTH_TRYING = 0.5, 0.12  # confidences
-CLEAR_GAIN = 1.9
+FOUND, WORTH_TRYING = 0.5, 0.1  # confidences
+CLEAR_GAIN, CLEAR_OVERLAP = 2.05, 0.6
+CHANCE_SIGMAS = 3.9  # the best of many fits between two patches of speckle
 UNSURE = 0.3  # the weight of a block's old flow against its evidence
 PRIOR = 0.5  # the share that a fit loses at the greatest shift
 TURN_SIGMA_DEG = 1.8
@@ -35,24 +36,20 @@ class Alignment:
 
 def align(fixed: Array, moving: Array, networks: Networks | None) -> Alignment:
     """`moving` is wider than `fixed` by a margin all round, which bounds the search. No networks, no LKU-Net."""
-    margin = (len(moving) - len(fixed)) // 2
-    here, textures = levels.grid(fixed.shape) + margin, (levels.texture(fixed), levels.texture(moving))
-
-    def moved(flow: Array) -> Array:
-        return cv2.remap(textures[1], here + flow, None, cv2.INTER_LINEAR)
-
-    rigid = search(*textures)
+    ours, theirs = levels.texture(fixed), levels.texture(moving)
+    rigid = search(ours, theirs)
     if rigid.confidence < WORTH_TRYING:
         return rigid
-    flow, confidence = rigid.flow + _matched_blocks(textures[0], moved(rigid.flow)), rigid.confidence
+    flow, confidence = _refined(ours, theirs, rigid.flow), rigid.confidence
     if not rigid.found:
-        # A warp can spread a true fit thin. Unwarped, it stands far above what block matching makes of other ground.
-        other = moved(rigid.flow)[::-1, ::-1].copy()
-        other = cv2.remap(other, here - margin + _matched_blocks(textures[0], other), None, cv2.INTER_LINEAR)
-        gain = (textures[0] * moved(flow)).sum() / max((textures[0] * other).sum(), 1)
-        confidence = max(confidence, float(expit(6 * (gain - CLEAR_GAIN))))
+        # A warp can spread a true fit thin. Unwarped, it stands far above what the same steps make of other ground.
+        other = np.pad(_moved(theirs, rigid.flow)[::-1, ::-1], (len(moving) - len(fixed)) // 2, "wrap")
+        _, chance = _agreement(ours, _moved(other, _refined(ours, other, search(ours, other).flow)))
+        overlap, agreement = _agreement(ours, _moved(theirs, flow))
+        if overlap > CLEAR_OVERLAP and chance > 0:
+            confidence = max(confidence, float(expit(6 * (agreement / chance - CLEAR_GAIN))))
     if networks and confidence >= FOUND:
-        flow += networks.residual_flow(textures[0], moved(flow))
+        flow += networks.residual_flow(ours, _moved(theirs, flow))
     return Alignment(flow, confidence)
 
 
@@ -82,13 +79,13 @@ def search(fixed: Array, moving: Array) -> Alignment:
     fits = np.array([correlated(spectrum, cv2.warpAffine(small, turn, small.shape[::-1])) for turn in turns])
     # The passes are never rigid, so the true peak is spread over a few pixels.
     fits = np.array([cv2.GaussianBlur(fit, (0, 0), 0.8) for fit in fits / np.sqrt(np.maximum(overlap, 1))]) * enough
+    chance = 1.4826 * np.median(np.abs(fits[len(fits) // 2][enough])) + 1e-9
     # Navigation is more often a little wrong than as wrong as it can be.
     middle = (shifts[::-1] - 1) / 2
     fits *= 1 - PRIOR * np.square((levels.grid(overlap.shape) - middle) / (middle + 1)).mean(axis=2)
-    chance = 1.4826 * np.median(np.abs(fits[len(fits) // 2][enough])) + 1e-9
     _, row, column = np.unravel_index(fits.argmax(), fits.shape)
     elsewhere = np.linalg.norm(levels.grid(overlap.shape) - (column, row), axis=2) > RIVAL_PX
-    rival = max(fits[:, elsewhere].max(initial=0), 3.5 * chance)
+    rival = max(fits[:, elsewhere].max(initial=0), CHANCE_SIGMAS * chance)
     # A lone object fits about as well at any turn, so a turn has to earn its place.
     likely = np.where(elsewhere, -np.inf, fits / chance - np.square(TURNS_DEG / TURN_SIGMA_DEG)[:, None, None] / 2)
     best, row, column = np.unravel_index(likely.argmax(), fits.shape)
@@ -97,6 +94,21 @@ def search(fixed: Array, moving: Array) -> Alignment:
     turn[:, 2] += 2 * np.array([column, row]) - (len(moving) - len(fixed)) // 2
     here = levels.grid(fixed.shape)
     return Alignment(cv2.transform(here, turn) - here, float(expit(12 * (fits.max() / rival - 1.3))))
+
+
+def _agreement(fixed: Array, moved: Array) -> tuple[float, float]:
+    """The share of the fixed texture that the other covers, and their mean product there."""
+    products = fixed * moved
+    count = np.count_nonzero(products)
+    return count / np.count_nonzero(fixed), float(products.sum() / max(count, 1))
+
+
+def _moved(moving: Array, flow: Array) -> Array:
+    return cv2.remap(moving, levels.grid(flow.shape) + (len(moving) - len(flow)) // 2 + flow, None, cv2.INTER_LINEAR)
+
+
+def _refined(fixed: Array, moving: Array, flow: Array) -> Array:
+    return flow + _matched_blocks(fixed, _moved(moving, flow))
 
 
 def _halved(texture: Array) -> Array:

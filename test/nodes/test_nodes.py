@@ -101,7 +101,7 @@ def test_an_overloaded_node_ends_on_the_newest_frame_and_counts_the_rest(rig, sh
     rig.start("camera_anomaly", camera__backlog_s=0)
     rig.start("contacts")
     heard = rig.listen(AnomalyArray, "anomalies")
-    rig.start("player", bag=short_bag, rate=5)
+    rig.start("player", bag=short_bag, rate=20)
 
     def count(key):
         return int(rig.health("camera_anomaly").get(f"frames_{key}", 0))

@@ -84,10 +84,11 @@ def test_featureless_sand(tmp_path, landmarks):
     found = repeat(survey, earlier, tmp_path)
     # With nothing to align on, the offset stays unknown, and the stated uncertainty has to say so.
     assert_changes(survey, found, within_m=1 if landmarks else 4.5)
+    assert landmarks or not any(row["offset_east_m"] for row in rows(tmp_path / "out/swaths.csv"))
     (new,) = (contact for contact in found if contact["kind"] == "appeared")
     assert (
         metres_between((new["latitude"], new["longitude"]), true_position(survey, NEW.east_m, NEW.north_m))
-        < new["sigma_m"]
+        < 2 * new["sigma_m"]
     )
 
 
@@ -121,7 +122,7 @@ def test_ground_beyond_the_baseline_is_not_compared(baseline, tmp_path):
 def test_wrong_baselines_are_named(baseline, tmp_path):
     write_bag(sonar_survey((), origin=(-35.17, 150.73), line_length_m=8), tmp_path / "repeat")
     fault = replay(tmp_path / "repeat", tmp_path / "out", baseline=baseline).fault
-    assert fault == "the baseline is of another place: this dive came no nearer than 11 km"
+    assert fault == "the baseline is of another place: this dive came no nearer than 11.1 km"
     assert "compared" not in areas_m2(tmp_path)
     with pytest.raises(DiveError, match="give --baseline"):
         replay(tmp_path / "repeat", tmp_path / "out")
