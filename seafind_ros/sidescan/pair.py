@@ -22,7 +22,7 @@ class Comparison:
     method: str
     changes: dict[str, Array]  # by kind, as rows of x, y, log odds and length, in the first raster's pixels
     cover: Array
-    foreign: bool = False  # both show strong features, and they do not match
+    foreign: bool = False  # there are strong features, and they do not match
 
 
 def compare_rasters(
@@ -52,14 +52,14 @@ def compare_rasters(
         grid, offset_m, [second], np.concatenate([symbolic.shifted(ours, offset_m), theirs]), tolerance_m
     )
     cover = _cover(before, levels.remapped(after, here + flow), judged & first.seen)
-    foreign = tolerance_m > symbolic.SAME_M and _is_textured(before) and _is_textured(after)
+    foreign = tolerance_m > symbolic.SAME_M and (_texture(before) + _texture(after)) / 2 > TEXTURED
     return Comparison(flow, alignment.confidence, "objects", changes, cover, foreign)
 
 
-def _is_textured(raster: Array) -> bool:
+def _texture(raster: Array) -> float:
     blocks = cv2.resize(levels.contrast(raster), None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA).clip(-1, 1)
     agreement = min((blocks[1:] * blocks[:-1]).mean(), (blocks[:, 1:] * blocks[:, :-1]).mean())
-    return bool(agreement > TEXTURED * (raster > 0).mean())
+    return float(agreement / max((raster > 0).mean(), 1e-6))
 
 
 def _cover(before: Array, aligned: Array, compared: Array) -> Array:
