@@ -16,6 +16,7 @@ TURNS_DEG = np.arange(-4, 4.1, 1.0)
 LEAST_OVERLAP = 0.15  # of the fixed raster's data
 FOUND, WORTH_TRYING = 0.5, 0.1  # confidences
 CLEAR_GAIN, CLEAR_OVERLAP = 2.05, 0.6
+SPECKLE_AGREEMENT = 0.04  # what those steps usually make of bare speckle; one control alone can fall well short
 CHANCE_SIGMAS = 3.9  # the best of many fits between two patches of speckle
 UNSURE = 0.3  # the weight of a block's old flow against its evidence
 PRIOR = 0.5  # the share that a fit loses at the greatest shift
@@ -46,8 +47,8 @@ def align(fixed: Array, moving: Array, networks: Networks | None) -> Alignment:
         other = np.pad(_moved(theirs, rigid.flow)[::-1, ::-1], (len(moving) - len(fixed)) // 2, "wrap")
         _, chance = _agreement(ours, _moved(other, _refined(ours, other, search(ours, other).flow)))
         overlap, agreement = _agreement(ours, _moved(theirs, flow))
-        if overlap > CLEAR_OVERLAP and chance > 0:
-            confidence = max(confidence, float(expit(6 * (agreement / chance - CLEAR_GAIN))))
+        if overlap > CLEAR_OVERLAP:
+            confidence = max(confidence, float(expit(6 * (agreement / max(chance, SPECKLE_AGREEMENT) - CLEAR_GAIN))))
     if networks and confidence >= FOUND:
         flow += networks.residual_flow(ours, _moved(theirs, flow))
     return Alignment(flow, confidence)

@@ -60,10 +60,9 @@ def test_nodes_give_the_contacts_of_the_benchmark_dive(rig, data):
 
 
 def test_bad_messages_from_a_best_effort_driver(rig):
-    samples = {
-        channel: as_ros(Message(channel, body))
-        for _, channel, body in recording.messages(replace(SHORT, bayer=True, line_length_m=0.3))
-    }
+    # Small frames, which fit the shared memory that a best-effort publisher has by default.
+    survey = replace(SHORT, bayer=True, line_length_m=0.3, size_px=(384, 320))
+    samples = {channel: as_ros(Message(channel, body)) for _, channel, body in recording.messages(survey)}
     left = CAMERAS["left", IMAGE]
     publishers = {
         c: rig.node.create_publisher(message_type(c), c.topic, qos(c, reliable=False)) for c in (left, ODOMETRY)
