@@ -102,15 +102,31 @@ def bottle(rng: Generator, x: Array, y: Array) -> Relief:
 
 
 def jar(rng: Generator, x: Array, y: Array) -> Relief:
-    """A pot with a neck, a lip and often handles."""
-    belly, widest = rng.uniform(0.25, 0.55), rng.uniform(-0.3, 0.15)
-    along = (x - widest) / np.where(x > widest, rng.uniform(0.4, 0.65), 1 + widest).astype(np.float32)
-    swell = belly * np.maximum(1 - along**2, 0) ** rng.uniform(0.4, 0.9)
-    neck = belly * rng.uniform(0.25, 0.5) * (x > 0) * (1 + 0.35 * (x > 0.9).astype(np.float32))
+    """A pot, stout or slender, with a neck, a lip and often handles. Some are broken off."""
+    belly, shoulder = log_uniform(rng, 0.17, 0.58), rng.uniform(0.1, 0.85)
+    widest = rng.uniform(-0.35, shoulder - 0.1)
+    along = (x - widest) / np.where(x > widest, shoulder + 0.08 - widest, 1 + widest).astype(np.float32)
+    swell = belly * np.maximum(1 - np.abs(along) ** rng.uniform(1.8, 3.5), 0) ** rng.uniform(0.4, 1)
+    throat = rng.uniform(0.06, 0.16)
+    neck = throat * (x > 0) * (1 + rng.uniform(0.1, 0.6) * (x > rng.uniform(0.82, 0.94)).astype(np.float32))
     body = _lathed(x, y, np.maximum(np.maximum(swell, neck), 0.04))
     if rng.random() < 0.7:
-        body |= rounded(0.035 - np.abs(np.hypot((x - 0.62) * 0.7, np.abs(y) - belly * 0.45) - 0.15), 0.035)
+        reach, spread = (0.92 - shoulder) / 2 + 0.05, throat + rng.uniform(0.06, 0.12)
+        body |= rounded(0.03 - np.abs(rectangle(x - 0.85 + reach, y, reach, spread)), 0.03)
+    if rng.random() < 0.25:
+        crack = rng.uniform(0, 0.7) + 0.12 * np.abs(np.sin(rng.uniform(4, 12) * y + rng.uniform(0, 6))) - x
+        hollow = (crack < rng.uniform(0.05, 0.3)) & (body.inside > 0.04)
+        return Relief(np.minimum(body.inside, crack), body.height * np.where(hollow, 0.1, 1), hollow.astype(np.float32))
     return body
+
+
+def lathework(rng: Generator, x: Array, y: Array) -> Relief:
+    """Anything turned about its axis: a float, a buoy, a nozzle, a spool."""
+    stations = np.array([-1, *np.sort(rng.uniform(-1, 1, rng.integers(1, 5))), 1])
+    radii = rng.uniform(0.25, 1, len(stations)) * rng.uniform(0.2, 0.6)
+    stepped = radii[np.searchsorted(stations, x).clip(0, len(radii) - 1)]
+    radius = stepped if rng.random() < 0.5 else np.interp(x, stations, radii)
+    return _lathed(x, y, radius.astype(np.float32))
 
 
 def shell(rng: Generator, x: Array, y: Array) -> Relief:
@@ -156,5 +172,6 @@ def line(rng: Generator, x: Array, y: Array) -> Relief:
 
 
 ARTEFACTS: dict[str, Shape] = {
-    shape.__name__: shape for shape in (box, sheet, disc, ring, cylinder, bottle, jar, shell, lattice, beams, line)
+    shape.__name__: shape
+    for shape in (box, sheet, disc, ring, cylinder, bottle, jar, lathework, shell, lattice, beams, line)
 }

@@ -1,6 +1,6 @@
 """Lay a shape on a picture of seabed: material, fouling, burial, light and shadow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -8,9 +8,17 @@ from numpy.random import Generator
 
 from seafind_ros.arrays import Array
 from seafind_ros.simulation.noise import any_colour, blotches, log_uniform, mix
-from seafind_ros.simulation.relief import Relief, Shape, turned
+from seafind_ros.simulation.relief import Shape, turned
 
 REACH = 1.45  # no shape with its shadow goes further from its centre, in half-lengths
+LONGEST_SHADOW, SHADOW_STEPS = 0.4, 5
+
+
+@dataclass(frozen=True)
+class Light:
+    azimuth_rad: float = 1.0
+    tilt_rad: float = 0.4  # from overhead
+    ambient: float = 0.55  # what is left in a shadow
 
 
 @dataclass(frozen=True)
@@ -21,23 +29,41 @@ class Finish:
     gloss: float = 0.1
     fouled: float = 0.0  # share of the surface that is overgrown
     buried: float = 0.0  # share of the length that is under sediment
-    shadow: float = 0.4
+    sunk: float = 0.0  # share of the height that is under sediment
+    silted: float = 0.0  # how thickly sediment lies on its level faces
+    crusted: float = 0.0  # how rough and speckled age has made it
+    light: Light = field(default_factory=Light)
 
 
-def any_finish(rng: Generator, seabed: Array) -> Finish:
+def any_light(rng: Generator) -> Light:
+    """From daylight or a ring of lamps, to one strobe far from the camera."""
+    hardness = rng.random()
+    return Light(
+        rng.uniform(0, 2 * np.pi),
+        rng.uniform(0.1, 0.5) + 0.5 * hardness,
+        0.1 + 0.85 * rng.uniform(0.4, 1) * (1 - hardness),
+    )
+
+
+def any_finish(rng: Generator, seabed: Array, light: Light) -> Finish:
     """Paint, bare material or the seabed's own colour; new, overgrown or half buried."""
     ambient = np.array(cv2.mean(seabed)[:3], np.float32)
     water = (ambient / ambient.max()) ** rng.uniform(0, 1) * min(1, ambient.max() * rng.uniform(1.8, 4))
-    drab = ambient * log_uniform(rng, 0.55, 1.6) * (1 + 0.06 * rng.standard_normal(3, np.float32))
+    drab = ambient * log_uniform(rng, 0.45, 1.6) * (1 + 0.06 * rng.standard_normal(3, np.float32))
     colour = drab if rng.random() < 0.55 else any_colour(rng, rng.choice([0.25, 0.9])) * water
+    # Any one of these can hide most of an object, so few come together.
+    fouled, buried, sunk, silted = rng.permutation([rng.random() < 0.75, rng.random() < 0.4, False, False]).tolist()
     return Finish(
         colour=colour,
         trim_colour=any_colour(rng, 0.7) * water if rng.random() < 0.4 else colour * log_uniform(rng, 0.15, 1.8),
         mottling=log_uniform(rng, 0.015, 0.2),
         gloss=max(0, rng.uniform(-0.3, 0.4)),
-        fouled=rng.uniform(0.1, 0.6) * (rng.random() < 0.5),
-        buried=rng.uniform(0.1, 0.45) * (rng.random() < 0.35),
-        shadow=max(0, rng.uniform(-0.05, 0.7)),
+        fouled=rng.uniform(0.1, 0.6) * (fouled or rng.random() < 0.15),
+        buried=rng.uniform(0.1, 0.45) * buried,
+        sunk=rng.uniform(0.05, 0.4) * sunk,
+        silted=rng.uniform(0.3, 1) * silted,
+        crusted=rng.uniform(0.2, 1) * (rng.random() < 0.35),
+        light=light,
     )
 
 
@@ -65,38 +91,73 @@ def paint(
     finish: Finish,
 ) -> tuple[tuple[slice, slice], Array]:
     """Paint in place on a float BGR picture. Return the window touched and the shape's cover of it."""
-    half = length_px / 2
+    half = float(length_px / 2)
     (rows, columns), x, y = surroundings(picture.shape, centre_px, half, angle_rad)
     seabed = picture[rows, columns]
     relief = shape(rng, x, y)
 
+    # A solid lies on its underside, so its outline stands clear of the seabed, unless it has sunk.
+    height_px = (relief.height * half).astype(np.float32)
     cover: Array = np.clip(relief.inside * half + 0.5, 0, 1).astype(np.float32)
+    if finish.sunk:
+        level = (
+            finish.sunk * height_px.max() * (1 + rng.uniform(-0.7, 0.7) * x + 0.1 * blotches(rng, x.shape, half / 2))
+        )
+        height_px -= np.maximum(level, 0)
+        cover *= np.clip(height_px + 0.5, 0, 1)
+    else:
+        height_px += rng.uniform(0, 0.8) * height_px.max()
     if finish.buried:
         drift = turned(x, y, rng.uniform(0, 2 * np.pi))[0] + 0.15 * blotches(rng, x.shape, half / 2)
         cover *= np.clip((1 - 2 * finish.buried - drift) / rng.uniform(0.05, 0.4) + 0.5, 0, 1)
+    shadow = _shadow(rng, np.maximum(height_px, 0) * cover, finish.light, half)
     cover = cv2.GaussianBlur(cover, (0, 0), rng.uniform(0.3, 1.0))
 
     colour = finish.colour[rows, columns] if finish.colour.ndim == picture.ndim else finish.colour
-    albedo = mix(colour, finish.trim_colour, relief.trim)
-    albedo *= 1 + finish.mottling * blotches(rng, x.shape, log_uniform(rng, 2, max(half, 3)), 0.8)[..., None]
-    if finish.fouled:
-        growth = blotches(rng, x.shape, max(half * log_uniform(rng, 0.1, 0.8), 2), rng.uniform(0.5, 0.9))
-        share = np.clip((growth + 2.6 * finish.fouled - 1.3) * log_uniform(rng, 0.4, 3) + 0.5, 0, rng.uniform(0.7, 1))
-        albedo = mix(albedo, seabed if rng.random() < 0.5 else seabed[::-1, ::-1], share)
-
-    azimuth = rng.uniform(0, 2 * np.pi)
-    lit = _lit(relief, half, albedo, finish.gloss, azimuth, rng.uniform(0.15, 1.0))
-    throw = min(half * rng.uniform(0.02, 0.2), 14)
-    shift = np.array([[1, 0, -throw * np.cos(azimuth)], [0, 1, -throw * np.sin(azimuth)]])
-    shadow = cv2.GaussianBlur(cv2.warpAffine(cover, shift, x.shape[::-1]), (0, 0), 0.5 + throw * rng.uniform(0.1, 0.6))
-    picture[rows, columns] = mix(seabed * (1 - finish.shadow * shadow)[..., None], lit, cover)
+    albedo = _aged(rng, mix(colour, finish.trim_colour, relief.trim), seabed, finish, half)
+    if finish.crusted:
+        height_px += finish.crusted * 0.5 * blotches(rng, x.shape, log_uniform(rng, 3, 8), 0.6)
+    lit = _lit(height_px, albedo, seabed, finish, shadow)
+    picture[rows, columns] = mix(seabed * (1 - (1 - finish.light.ambient) * shadow)[..., None], lit, cover)
     return (rows, columns), cover
 
 
-def _lit(relief: Relief, half_px: float, albedo: Array, gloss: float, azimuth: float, tilt: float) -> Array:
+def _aged(rng: Generator, albedo: Array, seabed: Array, finish: Finish, half_px: float) -> Array:
+    shape = albedo.shape
+    albedo *= 1 + finish.mottling * blotches(rng, shape, log_uniform(rng, 2, max(half_px, 3)), 0.8)[..., None]
+    if finish.fouled:
+        growth = blotches(rng, shape, max(half_px * log_uniform(rng, 0.1, 0.8), 2), rng.uniform(0.5, 0.9))
+        share = np.clip((growth + 2.6 * finish.fouled - 1.3) * log_uniform(rng, 0.4, 3) + 0.5, 0, rng.uniform(0.7, 1))
+        albedo = mix(albedo, seabed if rng.random() < 0.5 else seabed[::-1, ::-1], share)
+    if finish.crusted:
+        specks = blotches(rng, shape, log_uniform(rng, 2, 7), 0.7) + 0.6 * blotches(rng, shape, max(half_px, 2), 0.3)
+        albedo *= np.exp(finish.crusted * rng.uniform(-0.8, 0.5) * np.clip(specks - 0.6, 0, 1))[..., None]
+    return albedo
+
+
+def _shadow(rng: Generator, height_px: Array, light: Light, half_px: float) -> Array:
+    """Share of the light that the solid itself keeps from each pixel."""
+    slant, size = float(np.tan(light.tilt_rad)), height_px.shape[::-1]
+    longest = min(float(height_px.max()) * slant + 1.5, LONGEST_SHADOW * half_px)
+    horizon = np.zeros_like(height_px)
+    for throw in np.linspace(0, longest, SHADOW_STEPS + 1)[1:].tolist():
+        shift = np.array([[1, 0, -throw * np.cos(light.azimuth_rad)], [0, 1, -throw * np.sin(light.azimuth_rad)]])
+        horizon = np.maximum(horizon, cv2.warpAffine(height_px, shift, size) - max(throw - 1.5, 0) / slant)
+    return cv2.GaussianBlur(
+        np.clip(horizon - height_px - 0.3, 0, 1), (0, 0), 0.5 + min(longest, 20) * rng.uniform(0.04, 0.3)
+    )
+
+
+def _lit(height_px: Array, albedo: Array, seabed: Array, finish: Finish, shadow: Array) -> Array:
     """Lambertian shading with a highlight; level ground keeps its brightness."""
-    slope_y, slope_x = np.gradient(cv2.GaussianBlur((relief.height * half_px).astype(np.float32), (0, 0), 0.7))
-    towards = turned(slope_x, slope_y, azimuth)[0]
-    cos, sin = float(np.cos(tilt)), float(np.sin(tilt))
-    facing = np.clip((cos - sin * towards) / np.sqrt(1 + slope_x**2 + slope_y**2), 0, 1)
-    return np.asarray(albedo * (0.35 + 0.65 * facing / cos)[..., None] + (gloss * facing**40 * albedo.max())[..., None])
+    light = finish.light
+    slope_y, slope_x = np.gradient(cv2.GaussianBlur(height_px, (0, 0), 0.7))
+    level = 1 / np.sqrt(1 + slope_x**2 + slope_y**2)
+    if finish.silted:
+        silt = 0.5 * (seabed + cv2.blur(seabed, (15, 15)))
+        albedo = mix(albedo, silt, np.clip(finish.silted * (3 * level - 1.5), 0, 1))
+    cos, sin = float(np.cos(light.tilt_rad)), float(np.sin(light.tilt_rad))
+    facing = np.clip((cos - sin * turned(slope_x, slope_y, light.azimuth_rad)[0]) * level, 0, 1) * (1 - 0.7 * shadow)
+    ambient = min(light.ambient, 0.5)
+    shade = ambient + (1 - ambient) * np.minimum(facing / cos, 1.3)
+    return np.asarray(albedo * shade[..., None] + (finish.gloss * facing**40 * albedo.max())[..., None])

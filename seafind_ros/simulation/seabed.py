@@ -1,16 +1,16 @@
 """Pictures of synthetic habitats, as float BGR in 0..1."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from seafind_ros.arrays import Array
-from seafind_ros.simulation.naturals import NATURALS, crust, frond, lump
-from seafind_ros.simulation.noise import any_colour, blotches, log_uniform, mix, pick
-from seafind_ros.simulation.painting import Finish, any_finish, paint
+from seafind_ros.simulation.animals import mussel
+from seafind_ros.simulation.naturals import crust, frond, lump
+from seafind_ros.simulation.noise import any_colour, blotches, log_uniform, mix
+from seafind_ros.simulation.painting import Finish, any_light, paint
 from seafind_ros.simulation.relief import Shape, turned
 
 
@@ -23,9 +23,10 @@ def _strew(rng: Generator, picture: Array, shape: Shape, every_px: float, sizes_
     """Scatter one kind of thing, in the seabed's own colours."""
     height, width = picture.shape[:2]
     ambient = np.array(cv2.mean(picture)[:3], np.float32)
+    light = any_light(rng)
     for _ in range(rng.poisson(height * width / every_px**2)):
         colour = (0.8 * ambient + 0.2 * any_colour(rng)) * log_uniform(rng, 0.5, 1.5)
-        finish = Finish(colour, colour * 0.7, mottling=0.15, gloss=0, fouled=rng.uniform(0, 0.5))
+        finish = Finish(colour, colour * 0.7, mottling=0.15, gloss=0, fouled=rng.uniform(0, 0.5), light=light)
         centre = (rng.uniform(0, width), rng.uniform(0, height))
         paint(rng, picture, shape, centre, log_uniform(rng, *sizes_px), rng.uniform(0, 7), finish)
 
@@ -58,6 +59,17 @@ def reef(rng: Generator, shape: tuple[int, int]) -> Array:
     return picture
 
 
+def gravel(rng: Generator, shape: tuple[int, int]) -> Array:
+    picture = _sediment(rng, shape, (0.36, 0.4, 0.41), 0.08)
+    for tone in (0.45, 1.4, 0.7, 2.0):  # pebbles, then shell hash
+        bits = np.clip(
+            4 * (blotches(rng, shape, log_uniform(rng, 4, 14), 0.5) - rng.uniform(1.4, 1.6 + tone / 2)), 0, 1
+        )
+        picture = mix(picture, picture * tone * (0.85 + 0.3 * any_colour(rng, 0.6)), bits)
+    _strew(rng, picture, mussel, 200, (8, 30))
+    return picture
+
+
 def weed(rng: Generator, shape: tuple[int, int]) -> Array:
     picture = _sediment(rng, shape, (0.24, 0.38, 0.3), 0.12)
     _strew(rng, picture, frond, 45, (30, 130))
@@ -65,14 +77,5 @@ def weed(rng: Generator, shape: tuple[int, int]) -> Array:
 
 
 HABITATS: dict[str, Callable[[Generator, tuple[int, int]], Array]] = {
-    habitat.__name__: habitat for habitat in (sand, mud, reef, weed)
+    habitat.__name__: habitat for habitat in (sand, mud, reef, gravel, weed)
 }
-
-
-def add_natural(rng: Generator, picture: Array, texture: Array, length_px: float) -> None:
-    """Paint a stone, plant or animal exactly as an artefact is painted, so that only its form differs."""
-    finish = any_finish(rng, picture)
-    if rng.random() < 0.5:
-        finish = replace(finish, colour=texture)
-    centre = (rng.uniform(0, picture.shape[1]), rng.uniform(0, picture.shape[0]))
-    paint(rng, picture, pick(rng, NATURALS), centre, length_px, rng.uniform(0, 7), finish)

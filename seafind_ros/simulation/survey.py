@@ -13,6 +13,8 @@ from seafind_ros.simulation.noise import blotches, mix
 from seafind_ros.simulation.painting import Finish, paint
 from seafind_ros.simulation.seabed import HABITATS
 from seafind_ros.simulation.sonar import Sonar
+from seafind_ros.simulation.unseen import UNSEEN
+from seafind_ros.simulation.water import Swimmer, add_backscatter
 
 METRES_PER_PX = 0.003
 MARGIN_M = 2.0
@@ -41,6 +43,8 @@ class Survey:
     """Lines run east and west. Lengths are true, from the start of the first line."""
 
     targets: tuple[Target, ...] = DEMO_TARGETS
+    swimmers: tuple[Swimmer, ...] = ()
+    backscatter: float = 0.0  # bright specks in a picture, on average
     habitats: tuple[str, ...] = ("sand", "reef")  # in bands from west to east
     lines: int = 3
     line_length_m: float = 7.0
@@ -63,6 +67,11 @@ class Survey:
     start_m: tuple[float, float] = (0.0, 0.0)  # these two move and turn the whole track; the camera's seabed stays put
     turn_rad: float = 0.0
     bias_m: tuple[float, float] = (0.0, 0.0)  # of odometry and fixes alike, which no fix can reveal
+    patch_m: tuple[float, float] = (
+        0.0,
+        0.0,
+    )  # where the camera's seabed starts; beyond it, it is mirrored, less the targets
+    camera_range_m: float = 4.5  # higher up, no picture is taken
     seed: int = 7
 
     @property
@@ -77,6 +86,9 @@ class Survey:
     def camera_matrix(self) -> Array:
         width, height = self.size_px
         return np.array([[1.25 * width, 0, 0.51 * width], [0, 1.25 * width, 0.49 * height], [0, 0, 1]])
+
+    def drift_m(self, time_s: float) -> Array:
+        return np.array([0.8, 0.6, 0]) * self.drift * self.speed_m_s * time_s
 
     def body_from_camera(self, side: int) -> Array:
         """Side 0 is left, and 1 right."""
@@ -103,20 +115,28 @@ class Scenery:
         self._survey, self._rng = survey, np.random.default_rng(survey.seed)
         extent_m = np.array([(survey.lines - 1) * survey.line_spacing_m, survey.line_length_m]) + 2 * MARGIN_M
         rows, columns = (extent_m / METRES_PER_PX).astype(int).tolist()
-        self._px_from_m = (
-            np.array([[1, 0, MARGIN_M], [0, -1, extent_m[0] - MARGIN_M], [0, 0, METRES_PER_PX]]) / METRES_PER_PX
-        )
+        west_m, north_m = survey.patch_m[0] - MARGIN_M, survey.patch_m[1] - MARGIN_M + extent_m[0]
+        self._px_from_m = np.array([[1, 0, -west_m], [0, -1, north_m], [0, 0, METRES_PER_PX]]) / METRES_PER_PX
 
         seabed = HABITATS[survey.habitats[0]](self._rng, (rows, columns))
         for index, name in enumerate(survey.habitats[1:], 1):
             past = np.arange(columns, dtype=np.float32) - columns * index / len(survey.habitats)
             share = np.clip(past / 30 + 3 * blotches(self._rng, seabed.shape, 250), 0, 1)
             seabed = mix(seabed, HABITATS[name](self._rng, (rows, columns)), share)
+        self._bare = cv2.convertScaleAbs(seabed.clip(0), alpha=255)
         for target in survey.targets:
             x, y, _ = self._px_from_m @ [target.east_m, target.north_m, 1]
             colour = np.array(target.colour, np.float32)
             finish, angle = Finish(colour, colour * 0.3, fouled=target.fouled), self._rng.uniform(0, np.pi)
-            paint(self._rng, seabed, ARTEFACTS[target.shape], (x, y), target.length_m / METRES_PER_PX, angle, finish)
+            paint(
+                self._rng,
+                seabed,
+                (ARTEFACTS | UNSEEN)[target.shape],
+                (x, y),
+                target.length_m / METRES_PER_PX,
+                angle,
+                finish,
+            )
         self._seabed = cv2.convertScaleAbs(seabed.clip(0), alpha=255)
 
         pixels = np.indices(survey.size_px[::-1], np.float32)[::-1].transpose(1, 2, 0).reshape(-1, 1, 2)
@@ -124,13 +144,34 @@ class Scenery:
         self._rays = rays.reshape(*survey.size_px[::-1], 2)
         self._strobe = (1 - 0.9 * np.square(self._rays).sum(axis=2, keepdims=True)) * np.array([1, 1, 0.8], np.float32)
 
-    def photograph(self, map_from_camera: Array) -> Array:
+    def photograph(self, map_from_camera: Array, time_s: float = 0.0) -> Array:
         """8-bit BGR, with strobe fall-off, the water's tint and sensor noise."""
         east_m, north_m, up_m = map_from_camera[:3, 3]
         height_m = up_m + self._survey.depth_m
         to_seabed = np.array([[-height_m, 0, east_m], [0, -height_m, north_m], [0, 0, 1]]) @ map_from_camera[:3, :3]
         places = cv2.perspectiveTransform(self._rays, self._px_from_m @ to_seabed)
-        seen = cv2.remap(self._seabed, places[..., 0], places[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        seen = cv2.remap(self._bare, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        cv2.remap(self._seabed, places, None, cv2.INTER_LINEAR, seen, cv2.BORDER_TRANSPARENT)
+        if self._survey.swimmers or self._survey.backscatter:
+            seen = 255 * self._through_water(seen.astype(np.float32) / 255, map_from_camera, time_s)
         return cv2.convertScaleAbs(
             seen * self._strobe + 1.5 * self._rng.standard_normal((*seen.shape[:2], 1), np.float32)
         )
+
+    def _through_water(self, picture: Array, map_from_camera: Array, time_s: float) -> Array:
+        survey, camera_from_map = self._survey, np.linalg.inv(map_from_camera)
+        for swimmer in survey.swimmers:
+            # Its middle, and where its head is.
+            ends_m = np.array([swimmer.place_m(time_s)] * 2) - [0, 0, survey.depth_m]
+            ends_m[1, :2] += swimmer.length_m / 2 * np.array([np.cos(swimmer.course_rad), np.sin(swimmer.course_rad)])
+            ahead = frames.apply(camera_from_map, ends_m)
+            if np.abs(ahead[0, :2]).max() < 0.6 * ahead[0, 2]:
+                still, distortion = np.zeros(3), np.array(survey.distortion)
+                middle, head = cv2.projectPoints(ahead, still, still, survey.camera_matrix, distortion)[0].reshape(
+                    2, 2
+                ) @ [1, 1j]
+                swimmer.draw(
+                    picture, (middle.real, middle.imag), 2 * abs(head - middle), float(np.angle(head - middle))
+                )
+        add_backscatter(self._rng, picture, survey.backscatter)
+        return picture

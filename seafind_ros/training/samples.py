@@ -1,19 +1,23 @@
 """Training pictures made on the fly: seabed with rendered artefacts and natural decoys."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from seafind_ros.arrays import Array
+from seafind_ros.simulation.animals import ANIMALS, fish, scallop, star
 from seafind_ros.simulation.artefacts import ARTEFACTS
+from seafind_ros.simulation.naturals import NATURALS
 from seafind_ros.simulation.noise import any_colour, blotches, log_uniform, mix, pick
-from seafind_ros.simulation.painting import any_finish, paint
-from seafind_ros.simulation.seabed import add_natural
+from seafind_ros.simulation.painting import Finish, any_finish, any_light, paint
 
 # Boxes, pipes and round things make up most debris, so they are drawn more often.
-SHAPES = (*ARTEFACTS, "box", "box", "cylinder", "disc", "ring", "bottle")
+SHAPES = (*ARTEFACTS, "box", "box", "cylinder", "disc", "ring", "bottle", "jar", "jar", "jar")
+ANIMAL_SHAPES = (*ANIMALS, fish, fish, star, scallop)
+FRAME_PX = 448
 
 
 def crop(rng: Generator, frame: Array, size: tuple[int, int]) -> Array:
@@ -30,38 +34,79 @@ def crop(rng: Generator, frame: Array, size: tuple[int, int]) -> Array:
 
 
 def scene(
-    rng: Generator,
-    sites: Sequence[Sequence[Array]],
-    size: tuple[int, int],
-    objects: int,
-    shapes: Sequence[str] = SHAPES,
+    rng: Generator, sites: Sequence[Sequence[Array]], size: tuple[int, int], objects: int, decoys: Sequence[Array] = ()
 ) -> tuple[Array, Array]:
     """A picture (uint8 BGR) from any of the sites, and the share of each pixel that is artefact."""
 
     def ground(site: Sequence[Array]) -> Array:
         return crop(rng, pick(rng, site), size)
 
-    site = pick(rng, sites)
+    def place() -> tuple[float, float]:
+        return rng.uniform(0, size[0]), rng.uniform(0, size[1])
+
+    def any_surface() -> Finish:
+        """Half bear the grain of a photograph, or that grain alone would pass for nature."""
+        finish = any_finish(rng, picture, light)
+        if rng.random() < 0.5:
+            return finish
+        grain = cv2.cvtColor(ground(pick(rng, sites)), cv2.COLOR_BGR2GRAY)
+        grain = (grain - grain.mean()) * (log_uniform(rng, 0.06, 0.3) / (grain.std() + 0.01))
+        return replace(finish, colour=np.exp(grain.clip(-1, 1))[..., None] * finish.colour)
+
+    site, light = pick(rng, sites), any_light(rng)
     picture = ground(site)
     if rng.random() < 0.15:  # the edge of another habitat
         border = np.clip(blotches(rng, picture.shape, 200, 0.5) * log_uniform(rng, 1, 12), 0, 1)
         picture = mix(picture, ground(pick(rng, sites)), border)
     if rng.random() < 0.3:
         picture = np.ascontiguousarray(picture[..., rng.permutation(3)])
+    if rng.random() < 0.2:  # under a blanket of silt, where anything stands out
+        picture += (np.array(cv2.mean(picture)[:3], np.float32) - picture) * rng.uniform(0.6, 0.9)
+
+    # Stones, plants and animals are painted exactly as artefacts are, so that only their form differs.
     for _ in range(rng.integers(3)):
-        donor = site if rng.random() < 0.7 else pick(rng, sites)
-        add_natural(rng, picture, ground(donor), log_uniform(rng, 18, 150))
+        finish, alive = any_surface(), rng.random() < 0.45
+        if alive:
+            finish = replace(finish, fouled=0, buried=0, sunk=0, silted=0)
+        elif rng.random() < 0.35:
+            finish = replace(finish, colour=ground(site if rng.random() < 0.7 else pick(rng, sites)))
+        shape = pick(rng, ANIMAL_SHAPES if alive else NATURALS)
+        length = log_uniform(rng, 18, FRAME_PX * ANIMALS.get(shape, 0.33))
+        for _ in range(_crowd(rng, 0.12, length)):
+            paint(rng, picture, shape, place(), length * rng.uniform(0.8, 1.2), rng.uniform(0, 7), finish)
+
+    if decoys and rng.random() < 0.5:
+        _paste(rng, picture, pick(rng, decoys))
 
     made = np.zeros(picture.shape[:2], np.float32)
     for _ in range(objects):
-        length = log_uniform(rng, 20, 140) if rng.random() < 0.88 else log_uniform(rng, 140, 1000)
-        centre = (rng.uniform(0, size[0]), rng.uniform(0, size[1]))
-        shape = ARTEFACTS[pick(rng, shapes)]
-        window, cover = paint(rng, picture, shape, centre, length, rng.uniform(0, 7), any_finish(rng, picture))
-        made[window] = np.maximum(made[window], _filled(cover) if length < 200 else cover)
-    if not objects and rng.random() < 0.25:  # murk or open water, which must not pass for a smooth object
+        finish, shape = any_surface(), ARTEFACTS[pick(rng, SHAPES)]
+        length = 20 + 150 * rng.random() ** 1.6 if rng.random() < 0.93 else log_uniform(rng, 170, 1000)
+        for _ in range(_crowd(rng, 0.3 * (objects == 1), length)):
+            window, cover = paint(
+                rng, picture, shape, place(), length * rng.uniform(0.8, 1.2), rng.uniform(0, 7), finish
+            )
+            made[window] = np.maximum(made[window], _filled(cover) if length < 200 else cover)
+    if not objects and rng.random() < 0.2:  # murk or open water, which must not pass for a smooth object
         picture += (np.array(cv2.mean(picture)[:3], np.float32) - picture) * min(rng.uniform(0.6, 1.1), 1)
     return photographed(rng, picture), made
+
+
+def _paste(rng: Generator, picture: Array, decoy: Array) -> None:
+    """Blend in a thumbnail of what an operator rejected. Its rim is seabed, which takes the picture's colour."""
+    height, width = decoy.shape[:2]
+    down, right = (np.minimum(np.arange(side), np.arange(side)[::-1]) / (0.12 * side) for side in (height, width))
+    share = np.minimum.outer(down, right).clip(0, 1).astype(np.float32)
+    gains = np.array(cv2.mean(picture)[:3]) / (np.array(cv2.mean(decoy, (share < 1).astype(np.uint8))[:3]) + 1)
+    onto = cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(0, 360), log_uniform(rng, 0.55, 1.3))
+    onto[:, 2] += rng.uniform(0.15, 0.85, 2) * picture.shape[1::-1] - (width / 2, height / 2)
+    layer = cv2.warpAffine(np.dstack([decoy * gains.astype(np.float32), share]), onto, picture.shape[1::-1])
+    picture[:] = mix(picture, layer[..., :3], layer[..., 3])
+
+
+def _crowd(rng: Generator, odds: float, length_px: float) -> int:
+    """How many of a kind lie together: mostly one, but cargo spills and animals gather."""
+    return int(rng.integers(3, 8)) if rng.random() < odds and length_px < 170 else 1
 
 
 def _filled(cover: Array) -> Array:
@@ -80,12 +125,20 @@ def photographed(rng: Generator, picture: Array) -> Array:
         for x, y in rng.integers(0, max(shape), (rng.integers(40), 2)).tolist():
             cv2.circle(picture, (x, y), int(rng.integers(3)), (rng.uniform(0.4, 1),) * 3, cv2.FILLED)
     grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)[..., None]
-    picture = grey + (picture - grey) * (0 if rng.random() < 0.12 else log_uniform(rng, 0.5, 1.4))
-    picture *= np.exp(rng.uniform(0, 0.35) * blotches(rng, shape, 400, 0.15))[..., None]
+    picture = grey + (picture - grey) * (0 if rng.random() < 0.18 else log_uniform(rng, 0.5, 1.4))
+    picture *= np.exp(rng.uniform(0, 0.4) * blotches(rng, shape, 400, 0.15))[..., None]
+    if rng.random() < 0.3:  # the rim of the strobe's beam
+        down, right = np.indices(shape[:2], np.float32)
+        from_middle = np.hypot(right - rng.uniform(-150, 340), down - rng.uniform(-100, 290)) / rng.uniform(200, 450)
+        picture /= 1 + np.minimum(from_middle, 1.5)[..., None] ** int(rng.integers(2, 7))
     picture = cv2.pow(np.clip(picture, 1e-4, 1), log_uniform(rng, 0.55, 1.6))
     if rng.random() < 0.5:
         picture = cv2.GaussianBlur(picture, (0, 0), log_uniform(rng, 0.4, 1.3))
     picture += picture.mean() * log_uniform(rng, 0.003, 0.05) * rng.standard_normal((*shape[:2], 1), np.float32)
+    if rng.random() < 0.1:  # a sensor's uneven columns
+        picture *= 1 + rng.uniform(0, 0.02) * rng.standard_normal((1, shape[1], 1), np.float32)
+    if rng.random() < 0.25:
+        picture += rng.uniform(0.3, 1.5) * (picture - cv2.GaussianBlur(picture, (0, 0), log_uniform(rng, 0.8, 4)))
     exposed = np.clip(picture * 255 + 0.5, 0, 255).astype(np.uint8)
     if rng.random() < 0.3:
         _, jpeg = cv2.imencode(".jpg", exposed, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 96))])
