@@ -27,7 +27,8 @@ from seafind_ros.replay import build_baseline
 from seafind_ros.simulation import recording
 from seafind_ros.simulation.sonar import Echoer, Sonar
 from seafind_ros.simulation.survey import Survey, Target
-from seafind_ros.sources.messages import MOUNTS, Message, stamp_ns
+from seafind_ros.sources.channels import MOUNTS, Message
+from seafind_ros.sources.messages import stamp_ns
 
 LOOP_S = 2.0  # this much of a camera dive is rendered, and sent over and over with fresh stamps
 app = typer.Typer()

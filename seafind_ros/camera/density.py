@@ -1,7 +1,7 @@
 """The incremental latent density: a running Gaussian over each patch's latent and residual."""
 
 import io
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from zipfile import BadZipFile
@@ -10,49 +10,50 @@ import numpy as np
 from scipy.linalg import cholesky, lapack
 
 from seafind_ros.arrays import Array
+from seafind_ros.camera.peaks import Peaks
 from seafind_ros.errors import ModelError
 from seafind_ros.files import write_whole
 
 FORMAT_VERSION = 1
 PRIOR_FRAMES = 10.0  # what a model's own density weighs against the frames of a dive
 SHRINKAGE = 0.05
-PEAK_STEP = 0.5
 
 
 @dataclass(frozen=True)
 class Density:
     mean: Array
     moment: Array  # the mean outer product
-    frames: float  # how many it rests on
-    usual_peak: float  # the running median of a frame's highest score on seabed
+    frames: float = 0.0  # how many it rests on
+    peaks: Peaks = field(default_factory=Peaks)  # of the scores that it gives
 
     @staticmethod
-    def of(patches: Array) -> "Density":
-        return Density(patches.mean(axis=0, dtype=float), (patches.T @ patches).astype(float) / len(patches), 1.0, 0.0)
+    def empty(size: int) -> "Density":
+        return Density(np.zeros(size), np.eye(size))
 
-    def surprise(self, patches: Array) -> Array:
-        """Log of each row's squared Mahalanobis distance, by dimension. About 0 on familiar seabed."""
-        white = (patches - self.mean.astype(np.float32)) @ self._whitening
-        return np.asarray(np.log(np.einsum("ij,ij->i", white, white) / len(self.mean) + 1e-6))
-
-    def learned(self, patches: Array, peak: float | None, memory_frames: int) -> "Density":
+    def learned(self, patches: Array, memory_frames: int) -> "Density":
         """After one more frame's seabed. Older frames fade once there are `memory_frames` of them."""
-        frames, new = min(self.frames + 1, memory_frames), Density.of(patches)
-        # Only the side counts, so that no one frame can drag the threshold far.
-        side = 0.0 if peak is None else float(np.sign(peak - self.usual_peak))
-        return Density(
-            mean=self.mean + (new.mean - self.mean) / frames,
-            moment=self.moment + (new.moment - self.moment) / frames,
+        frames = min(self.frames + 1, memory_frames)
+        return replace(
+            self,
+            mean=self.mean + (patches.mean(axis=0) - self.mean) / frames,
+            moment=self.moment + (patches.T @ patches / len(patches) - self.moment) / frames,
             frames=frames,
-            usual_peak=self.usual_peak + PEAK_STEP * side / frames**0.5,
         )
 
-    def as_prior(self, usual_peak: float) -> "Density":
-        return replace(self, frames=PRIOR_FRAMES, usual_peak=usual_peak)
+    def as_prior(self, peaks: Peaks) -> "Density":
+        return replace(self, frames=PRIOR_FRAMES, peaks=peaks)
 
     def save(self, path: Path, model_digest: str) -> None:
         content = io.BytesIO()
-        np.savez(content, format_version=FORMAT_VERSION, model=model_digest, **asdict(self))
+        np.savez(
+            content,
+            format_version=FORMAT_VERSION,
+            model=model_digest,
+            mean=self.mean,
+            moment=self.moment,
+            frames=self.frames,
+            peaks=[self.peaks.usual, self.peaks.scale],
+        )
         write_whole(path, content.getvalue())
 
     @staticmethod
@@ -63,14 +64,14 @@ class Density:
                     raise ModelError(f"{path} has density format {version}; this seafind reads format {FORMAT_VERSION}")
                 if str(file["model"]) != model_digest:
                     raise ModelError(f"{path} belongs to another model, or the model's graphs are damaged")
-                return Density(file["mean"], file["moment"], float(file["frames"]), float(file["usual_peak"]))
+                return Density(file["mean"], file["moment"], float(file["frames"]), Peaks(*file["peaks"].tolist()))
         except FileNotFoundError:
             raise ModelError(f"the density file {path} does not exist") from None
-        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
+        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile, NotImplementedError) as error:
             raise ModelError(f"{path} is damaged or is not a density file") from error
 
     @cached_property
-    def _whitening(self) -> Array:
+    def whitening(self) -> Array:
         covariance = self.moment - np.outer(self.mean, self.mean)
         covariance += np.eye(len(covariance)) * (SHRINKAGE * covariance.diagonal().mean() + 1e-4)
-        return np.asarray(lapack.dtrtri(cholesky(covariance))[0], np.float32)
+        return np.ascontiguousarray(lapack.dtrtri(cholesky(covariance))[0], np.float32)

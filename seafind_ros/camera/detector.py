@@ -1,96 +1,120 @@
 """The camera method, from an exposure to boxes on the seabed."""
 
-from math import dist, log
+from collections.abc import Sequence
+from dataclasses import replace
+from math import dist
 from pathlib import Path
 from threading import Lock
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from seafind_ros.arrays import Array
 from seafind_ros.camera import pictures
+from seafind_ros.camera.agreement import contradicts
 from seafind_ros.camera.density import Density
 from seafind_ros.camera.exposure import Exposure
-from seafind_ros.camera.ground import Footprint, Ground
+from seafind_ros.camera.fixtures import Fixtures
+from seafind_ros.camera.ground import FRAME, Footprint, Ground
+from seafind_ros.camera.height import Height
 from seafind_ros.camera.regions import Region, find_regions
-from seafind_ros.camera.vae import LEAST_SEABED, Vae, anomaly_map
-from seafind_ros.errors import MessageError
-from seafind_ros.findings import NO_SCORE, Detection, FrameResult
+from seafind_ros.camera.shot import Shot
+from seafind_ros.camera.vae import LEAST_SEABED, Patches, Vae
+from seafind_ros.findings import NO_SCORE, FrameResult
 from seafind_ros.inference import folder
-from seafind_ros.records import Picture
+from seafind_ros.navigation.boxes import SeabedBox, points
+from seafind_ros.records import SECOND_NS
 from seafind_ros.settings import Settings
 
-SKIRT = 1.0  # the score down to which a region extends
+HINT_RATE = 0.15  # a frame. Ground that scores above this level is never taken as clear.
+SKIRT = 1.0  # how far below that level a region extends
 SUSPECT = 1.0  # log odds
 HYSTERESIS = 1.5  # over a large object, whose plain inside scores less than its edge
 SAME_VIEW = 0.7  # correlation of two sketches
+RECENT_NS = 2 * SECOND_NS
 _HALO = np.ones((5, 5), np.uint8)
 
 
+class Look(NamedTuple):
+    frame: FrameResult
+    shot: Shot
+    heat: Array | None = None  # the anomaly map from 0 to 1, with the threshold at one half
+
+
 class Detector:
-    def __init__(self, model: Path | None, settings: Settings) -> None:
+    def __init__(self, model: Path | None, settings: Settings, gpu_batch: int = 1) -> None:
         model = model or folder.GENERAL_MODEL
         manifest = folder.read_manifest(model, folder.CameraManifest)
-        self._settings, self._tail_scale = settings, manifest.tail_scale
+        self.settings, self.frozen = settings, settings.density.frozen
+        self.vae = Vae(model, manifest.input_px, settings.inference, gpu_batch)
+        self.density = self._prior = Density.load(model / folder.DENSITY, self.vae.digest)
+        self.height, self.fixtures = Height(), Fixtures()
         self._lock = Lock()  # a service may replace the density while a frame is being learned
         self._over_object = False
+        self._last: Shot | None = None
         self._learned_at: Array | None = None
         self._learned_view: Array | None = None
-        self.vae = Vae(model, manifest.input_px, settings.inference)
-        self.frozen = settings.density.frozen
-        self.density = self._prior = Density.load(model / folder.DENSITY, self.vae.digest)
         if settings.density.restore:
             self.restore(Path(settings.density.restore).expanduser())
-        self.vae(np.zeros((*manifest.input_px[::-1], 3), np.uint8))  # the first run is slow, above all on a GPU
+        for _ in range(1 if self.vae.provider == "cpu" else 3):  # a GPU tunes its kernels, then captures its graph
+            self.vae(np.zeros((*manifest.input_px[::-1], 3), np.uint8), self.density)
 
-    def process(self, exposure: Exposure) -> tuple[FrameResult, MessageError | None]:
-        """The frame's result, and what was wrong with either image, if anything."""
-        frame, camera = exposure.left, self._settings.camera
-        if (exposure.altitude_m or 0) > camera.max_range_m:
-            return FrameResult(frame.stamp_ns, frame.name, "too_far"), None
-        try:
-            picture = frame.decode()
-        except MessageError as error:
-            return FrameResult(frame.stamp_ns, frame.name, "unreadable"), MessageError(f"frame {frame.name}: {error}")
-        # A view of nothing is water or a strobe misfire, unless we have just flown onto an object.
-        featureless = pictures.is_featureless(picture.pixels)
-        if featureless and (not self._over_object or pictures.is_dark(picture.pixels)):
-            return FrameResult(frame.stamp_ns, frame.name, "blank"), None
+    def process(self, exposure: Exposure) -> Look:
+        return self.search(self.prepare([exposure])[0])
+
+    def prepare(self, exposures: Sequence[Exposure]) -> list[Shot]:
+        """Decode and encode. This depends on nothing learned, so a replay does it ahead, on other threads."""
+        shots = [Shot.of(exposure, self.settings.camera) for exposure in exposures]
+        codes = iter(self.vae.encode([shot.picture.pixels for shot in shots if shot.status == "searched"]))
+        return [replace(shot, code=next(codes)) if shot.status == "searched" else shot for shot in shots]
+
+    def search(self, shot: Shot) -> Look:
+        # A view of nothing is water, unless we have just flown onto an object.
+        if shot.code is None or (shot.featureless and not self._over_object):
+            return Look(shot.result("blank" if shot.code else shot.status), shot)
 
         # Score each patch by how badly the VAE rebuilds it, and how unlike this dive's seabed it is.
-        patches = self.vae(picture.pixels)
-        vectors, threshold = patches.vectors, self.threshold - HYSTERESIS * self._over_object
-        anomaly = anomaly_map(patches.error, vectors, self.density)
+        patches, peaks = self.vae.score(shot.code, self.density), self.density.peaks
+        anomaly, threshold = patches.anomaly, self.threshold - HYSTERESIS * self._over_object
+        hint, heat = min(peaks.level(HINT_RATE), threshold), (0.5 + (anomaly - threshold) / 8).clip(0, 1)
+        fixed = self.fixtures.update(shot.detail, anomaly > hint - SKIRT)
+        anomaly[fixed] = NO_SCORE + 1
 
-        # Put each region on the seabed, and keep those of the size that is looked for.
-        ground = Ground(exposure, picture.pixels, self._settings.navigation.attitude_sigma_deg)
-        detections, found, misfit = [], np.zeros(anomaly.shape, bool), np.zeros(anomaly.shape, bool)
-        for region in find_regions(anomaly, threshold, min(SKIRT, threshold)):
-            found |= region.patches
-            footprint = ground.footprint(region.outline)
-            if footprint is None or self._fits(footprint.box.size_m[0], cut=region.cut):
-                detections.append(self._detection(region, footprint, threshold, picture, exposure))
-            else:
-                misfit |= region.patches
-        self._over_object = bool(found.mean() > 0.25)  # noqa: PLR2004
+        # Put each region on the seabed. Keep those of the size that is looked for, which a second view bears out.
+        ground = Ground(shot, self.settings)
+        height_m = self.height.update(shot.exposure, ground)
+        detections, doubts, found = [], [], np.zeros(anomaly.shape, bool)
+        for region in find_regions(anomaly, hint, hint - SKIRT):
+            reported, outline_m = region.score >= threshold, ground.on_level(region.outline, height_m)
+            footprint = ground.footprint(region.outline) if reported else None
+            box = footprint.box if footprint else None if outline_m is None else SeabedBox.around(outline_m, 0)
+            found |= region.patches & reported
+            transient = self._is_transient(shot, region, footprint, height_m)
+            if transient or not ground.fits(region, box):
+                anomaly[region.patches] = NO_SCORE + 1
+            elif reported:
+                detections.append(ground.detection(region, footprint, peaks.rarity(region.score), heat))
+            doubts += [box] if box and not transient else []
+        self._over_object, self._last = bool(found.mean() > 0.25), shot  # noqa: PLR2004
 
-        # Learn the seabed, but never what may be an object, and never the same ground over and over.
-        seabed = cv2.dilate((found | (patches.error > 0)).astype(np.uint8), _HALO) == 0
-        if not (self.frozen or featureless) and seabed.mean() > LEAST_SEABED and self._has_moved(exposure, picture):
-            # A field of debris must not raise the threshold until it vanishes.
-            peak = float(anomaly.max()) if patches.error.max() < SUSPECT else None
-            memory = self._settings.density.memory_frames
-            with self._lock:
-                self.density = self.density.learned(vectors[seabed.ravel()][::2], peak, memory)
-
-        score = float(anomaly[~misfit].max(initial=NO_SCORE + 1))
-        return FrameResult(frame.stamp_ns, frame.name, "searched", score, threshold, tuple(detections)), ground.fault
+        score, searched = float(anomaly.max()), ground.on_level(FRAME, height_m) if shot.exposure.has_pose else None
+        self._learn(shot, patches, found | fixed, score)
+        frame = replace(
+            shot.result(),
+            score=score,
+            threshold=threshold,
+            detections=tuple(detections),
+            ground=() if searched is None else points(searched),
+            doubts=tuple((*box.centre_m[:2], box.size_m[0] / 2) for box in doubts if searched is not None),
+            latent=tuple(shot.code.latent.mean(axis=(0, 2, 3)).tolist()),
+            moved=self.fixtures.frames > 0,
+        )
+        return Look(frame, shot, heat)
 
     @property
     def threshold(self) -> float:
-        """Seabed passes its usual peak ln 2 times a frame, and e times more rarely for each tail scale above that."""
-        rate = self._settings.camera.false_alarms_per_1000_frames / 1000
-        return self.density.usual_peak + self._tail_scale * log(log(2) / rate)
+        return self.density.peaks.level(self.settings.camera.false_alarms_per_1000_frames / 1000)
 
     def save(self, path: Path) -> None:
         self.density.save(path, self.vae.digest)
@@ -101,39 +125,37 @@ class Detector:
         with self._lock:
             self.density = density
 
-    def _fits(self, length_m: float, *, cut: bool) -> bool:
-        camera = self._settings.camera
-        return length_m <= camera.max_size_m and (cut or length_m >= camera.min_size_m)
+    def _is_transient(self, shot: Shot, region: Region, footprint: Footprint | None, height_m: float | None) -> bool:
+        if not (self.settings.camera.drop_transients and footprint and height_m):
+            return False
+        last, now = self._last, shot.exposure
+        recent = last and last.exposure.has_pose and 0 < now.left.stamp_ns - last.exposure.left.stamp_ns < RECENT_NS
+        others = (shot.partner, last if recent and now.has_pose else None)
+        length_m = footprint.box.size_m[0]
+        return any(other and contradicts(other, shot, region.outline, height_m, length_m) for other in others)
 
-    def _has_moved(self, exposure: Exposure, picture: Picture) -> bool:
+    def _learn(self, shot: Shot, patches: Patches, taken: Array, score: float) -> None:
+        """Learn the seabed, but never what may be an object, and never the same ground over and over."""
+        seabed = cv2.dilate((taken | (patches.error > 0)).astype(np.uint8), _HALO) == 0
+        if self.frozen or shot.featureless or seabed.mean() < LEAST_SEABED or not self._has_moved(shot):
+            return
+        suspect = bool(patches.error[~taken].max() > SUSPECT or score > max(self.threshold, SUSPECT + 2))
+        seabed[::2, ::2] = seabed[1::2, 1::2] = False  # neighbours say much the same
+        with self._lock:
+            peaks = self.density.peaks.learned(score, self._prior.peaks, suspect=suspect)
+            learned = self.density.learned(patches.vectors[seabed], self.settings.density.memory_frames)
+            self.density = replace(learned, peaks=peaks)
+
+    def _has_moved(self, shot: Shot) -> bool:
         """Whether this is other ground than was last learned: by odometry, or failing that by the picture."""
-        if exposure.has_pose:
-            here = exposure.map_from_camera[:2, 3]
-            if self._learned_at is not None and dist(here, self._learned_at) < self._settings.density.step_m:
+        if shot.exposure.has_pose:
+            here = shot.exposure.map_from_camera[:2, 3]
+            if self._learned_at is not None and dist(here, self._learned_at) < self.settings.density.step_m:
                 return False
             self._learned_at = here
             return True
-        view, last = pictures.sketch(picture.pixels), self._learned_view
+        view, last = pictures.sketch(shot.picture.pixels), self._learned_view
         if last is not None and cv2.matchTemplate(view, last[8:-8, 8:-8], cv2.TM_CCOEFF_NORMED).max() > SAME_VIEW:
             return False
         self._learned_view = view
         return True
-
-    def _detection(
-        self, region: Region, footprint: Footprint | None, threshold: float, picture: Picture, exposure: Exposure
-    ) -> Detection:
-        low, high = region.outline.min(axis=0), region.outline.max(axis=0)
-        x0, y0, x1, y1 = (np.array([low, high]) * picture.size_px).ravel().tolist()
-        box = footprint.box if footprint and exposure.has_pose else None
-        return Detection(
-            box_px=(x0, y0, x1, y1),
-            score=region.score,
-            margin=(region.score - threshold) / self._tail_scale,
-            cut=region.cut,
-            thumbnail=pictures.thumbnail(picture.pixels, low, high),
-            range_source=footprint.range_source if footprint else "",
-            range_m=footprint.range_m if footprint else None,
-            size_m=footprint.box.size_m if footprint else None,
-            box=box,
-            earth=exposure.anchor.locate(box) if box and exposure.anchor else None,
-        )

@@ -1,14 +1,14 @@
 """Gathers for each frame its partner, lens, pose and altitude, which arrive in any order."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from seafind_ros.arrays import Array
 from seafind_ros.camera.stereo import SHORTEST_BASELINE_M, Rig
 from seafind_ros.navigation import frames
-from seafind_ros.navigation.history import TIME_JUMP_NS
+from seafind_ros.navigation.history import SET_BACK_NS
 from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.navigation.tie import Anchor
 from seafind_ros.records import SECOND_NS, Calibration, Frame, Record, Side
@@ -53,9 +53,10 @@ class ExposureQueue:
         self._wait_ns = settings.camera.wait_s * SECOND_NS
         self._silence_ns = settings.navigation.max_gap_s * SECOND_NS
         self._tolerance_ns = settings.camera.pair_tolerance_s * SECOND_NS
+        self._port_index = settings.camera.port_index
         self._lefts: deque[Frame] = deque()
         self._rights: deque[Frame] = deque(maxlen=MOST_WAITING)
-        self._lenses: dict[Side, Calibration] = {}
+        self._lenses: dict[Side, deque[Calibration]] = {}
         self._first_ns: int | None = None
         self._newest_ns: dict[Side, int] = {}
         self.navigator = Navigator(settings)
@@ -65,14 +66,19 @@ class ExposureQueue:
         ready: list[Exposure] = []
         if isinstance(record, Frame):
             newest_ns = self._newest_ns.get(record.side)
-            if record.side == "left" and (newest_ns is None or record.stamp_ns < newest_ns - TIME_JUMP_NS):
+            if record.side == "left" and (newest_ns is None or record.stamp_ns < newest_ns - SET_BACK_NS):
                 ready, self._first_ns = self.flush(), record.stamp_ns
+                # Readings from before the clock was set back would pass for this frame's.
+                for history in (self.navigator.poses, self.navigator.altitudes) if newest_ns else ():
+                    if (history.newest_ns or 0) > record.stamp_ns + SET_BACK_NS // 2:
+                        history.clear()
             self._newest_ns[record.side] = record.stamp_ns
             (self._lefts if record.side == "left" else self._rights).append(record)
             while self._rights and self._rights[0].stamp_ns < record.stamp_ns - self._wait_ns - self._silence_ns:
                 self._rights.popleft()
         elif isinstance(record, Calibration):
-            self._lenses[record.side] = record
+            lenses = self._lenses.setdefault(record.side, deque(maxlen=MOST_WAITING))
+            lenses.append(replace(record, port_index=self._port_index))
         else:
             self.navigator.add(record)
         while self._lefts and self._is_ready(self._lefts[0].stamp_ns):
@@ -110,18 +116,23 @@ class ExposureQueue:
         return Exposure(
             left=left,
             right=right,
-            lens=self._lenses.get("left"),
+            lens=self._lens(left),
             rig=self._rig(left, right) if right else None,
             map_from_camera=map_from_body @ navigator.body_from_camera(left.frame_id),
             has_pose=pose is not None,
             mount_assumed="camera" in navigator.assumed_mounts,
             seabed_m=None if seabed is None else frames.apply(map_from_body, seabed),
-            anchor=navigator.tie.anchor(navigator.run_m(left.stamp_ns)),
+            anchor=navigator.tie.anchor(navigator.track.run_m(left.stamp_ns)),
         )
+
+    def _lens(self, frame: Frame) -> Calibration | None:
+        """The one that came with the frame, should the camera have changed since; or else the newest."""
+        lenses = self._lenses.get(frame.side, ())
+        return next((lens for lens in lenses if lens.stamp_ns == frame.stamp_ns), lenses[-1] if lenses else None)
 
     def _rig(self, left_frame: Frame, right_frame: Frame) -> Rig | None:
         """The baseline from the stereo calibration, or else from the cameras' mounts."""
-        left, right = self._lenses.get("left"), self._lenses.get("right")
+        left, right = self._lens(left_frame), self._lens(right_frame)
         if not left or not right:
             return None
         candidates = [self.navigator.tree.lookup(left_frame.frame_id, right_frame.frame_id)]

@@ -6,17 +6,20 @@ from functools import cached_property
 import numpy as np
 
 from seafind_ros.arrays import Array
-from seafind_ros.camera import lens
-from seafind_ros.camera.exposure import Exposure
+from seafind_ros.camera import lens, pictures
+from seafind_ros.camera.regions import Region
+from seafind_ros.camera.shot import Shot
 from seafind_ros.camera.stereo import StereoRange
-from seafind_ros.errors import MessageError
+from seafind_ros.findings import Detection
 from seafind_ros.navigation import frames
 from seafind_ros.navigation.boxes import SeabedBox
+from seafind_ros.settings import Settings
 
 SEABED_SLOPE = 0.15  # one sigma: how far the seabed departs from level, away from the altimeter's spot
 OUTLINE_SIGMA = 0.01  # of the range
 ASSUMED_MOUNT_SIGMA_M = 0.7
 LOWEST_RAY = 0.15  # sine of the shallowest angle at which a ray is followed to the seabed
+FRAME = np.array([[0, 0], [0.5, 0], [1, 0], [1, 0.5], [1, 1], [0.5, 1], [0, 1], [0, 0.5]])
 
 
 @dataclass(frozen=True)
@@ -27,27 +30,30 @@ class Footprint:
 
 
 class Ground:
-    """The seabed under one exposure. Stereo is matched only if a region is asked about."""
+    """The seabed under one shot. Stereo is matched only if it is asked for."""
 
-    def __init__(self, exposure: Exposure, picture: Array, attitude_sigma_deg: float) -> None:
-        self._exposure, self._picture = exposure, picture
-        self._attitude_sigma_rad = np.radians(attitude_sigma_deg)
-        self.fault: MessageError | None = None
+    def __init__(self, shot: Shot, settings: Settings) -> None:
+        self._shot, self._exposure, self._settings = shot, shot.exposure, settings
+
+    def on_level(self, places: Array, height_m: float | None) -> Array | None:
+        """Where these places lie on a level seabed this far below the camera."""
+        reach = self._reach(places)
+        return None if reach is None or not height_m else self._exposure.map_from_camera[:3, 3] + reach * height_m
+
+    def stereo_height_m(self, outline: Array) -> tuple[float, float] | None:
+        """How far below the camera the surface within an outline lies, and the sigma of that."""
+        exposure = self._exposure
+        if not (exposure.lens and self._stereo and (found := self._stereo.at(lens.rays(exposure.lens, outline)))):
+            return None
+        return float(exposure.map_from_camera[2, 3] - frames.apply(exposure.map_from_camera, found[0])[2]), found[1]
 
     def footprint(self, outline: Array) -> Footprint | None:
         """None without a calibration or a range."""
-        exposure = self._exposure
-        if exposure.lens is None:
+        exposure, camera_m = self._exposure, self._exposure.map_from_camera[:3, 3]
+        if (reach := self._reach(outline)) is None:
             return None
-        rays = lens.rays(exposure.lens, outline)
-        camera_m, directions = exposure.map_from_camera[:3, 3], rays @ exposure.map_from_camera[:3, :3].T
-        if not (-directions[:, 2] > LOWEST_RAY * np.linalg.norm(directions, axis=1)).all():
-            return None
-        reach = directions / -directions[:, 2:]  # along each ray, for a metre of descent
-
-        if self._stereo and (found := self._stereo.at(rays)):
-            source, height_sigma_m = "stereo", found[1]
-            height_m = camera_m[2] - frames.apply(exposure.map_from_camera, found[0])[2]
+        if found := self.stereo_height_m(outline):
+            source, (height_m, height_sigma_m) = "stereo", found
         elif exposure.seabed_m is not None:
             source, height_m = "altimeter", exposure.altitude_m or 0.0
             from_spot_m = np.linalg.norm(camera_m + reach.mean(axis=0) * height_m - exposure.seabed_m)
@@ -58,19 +64,51 @@ class Ground:
             return None
 
         off_nadir = np.linalg.norm(reach.mean(axis=0)[:2])
+        attitude_sigma_rad = np.radians(self._settings.navigation.attitude_sigma_deg)
         errors_m = (
             height_sigma_m * off_nadir,
-            height_m * (1 + off_nadir**2) * np.hypot(self._attitude_sigma_rad, OUTLINE_SIGMA),
+            height_m * (1 + off_nadir**2) * np.hypot(attitude_sigma_rad, OUTLINE_SIGMA),
             ASSUMED_MOUNT_SIGMA_M * exposure.mount_assumed,
         )
         box = SeabedBox.around(camera_m + reach * height_m, float(np.linalg.norm(errors_m)))
         return Footprint(box, float(height_m * np.hypot(1, off_nadir)), source)
 
+    def fits(self, region: Region, box: SeabedBox | None) -> bool:
+        """Whether it may be of the size that is looked for. One that the frame's edge cuts is never too small."""
+        camera, length_m = self._settings.camera, box.size_m[0] if box else None
+        return length_m is None or (length_m <= camera.max_size_m and (region.cut or length_m >= camera.min_size_m))
+
+    def detection(self, region: Region, footprint: Footprint | None, rarity: float, heat: Array) -> Detection:
+        """`heat` is the frame's anomaly map, from 0 to 1."""
+        exposure, picture = self._exposure, self._shot.picture
+        low, high = region.outline.min(axis=0), region.outline.max(axis=0)
+        x0, y0, x1, y1 = (np.array([low, high]) * picture.size_px).ravel().tolist()
+        box = footprint.box if footprint and exposure.has_pose else None
+        thumbnail, heatmap = pictures.thumbnails(picture.pixels, heat, low, high)
+        return Detection(
+            box_px=(x0, y0, x1, y1),
+            score=region.score,
+            rarity=rarity,
+            cut=region.cut,
+            thumbnail=thumbnail,
+            heatmap=heatmap,
+            range_source=footprint.range_source if footprint else "",
+            range_m=footprint.range_m if footprint else None,
+            size_m=footprint.box.size_m if footprint else None,
+            box=box,
+            earth=exposure.anchor.locate(box) if box and exposure.anchor else None,
+        )
+
+    def _reach(self, places: Array) -> Array | None:
+        """Along each place's ray, for a metre of descent."""
+        if self._exposure.lens is None:
+            return None
+        directions = lens.rays(self._exposure.lens, places) @ self._exposure.map_from_camera[:3, :3].T
+        if not (-directions[:, 2] > LOWEST_RAY * np.linalg.norm(directions, axis=1)).all():
+            return None
+        return directions / -directions[:, 2:]
+
     @cached_property
     def _stereo(self) -> StereoRange | None:
-        rig, right = self._exposure.rig, self._exposure.right
-        try:
-            return StereoRange(rig, self._picture, right.decode().pixels) if rig and right else None
-        except MessageError as error:  # the left frame is still worth having
-            self.fault = MessageError(f"right frame {right.name if right else ''}: {error}")
-            return None
+        rig, right = self._exposure.rig, self._shot.partner
+        return StereoRange(rig, self._shot.picture.pixels, right.picture.pixels) if rig and right else None

@@ -1,4 +1,4 @@
-"""Between places in the image, as shares of its width and height, and rays from the camera."""
+"""Between places in the image, as shares of its width and height, and rays from the camera into the water."""
 
 import cv2
 import numpy as np
@@ -17,14 +17,17 @@ def rays(lens: Calibration, places: Array) -> Array:
     else:
         undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # one function since OpenCV 5
         ideal = undistort(distorted, lens.matrix, lens.distortion, R=np.eye(3), P=np.eye(3), criteria=_CONVERGED)
-    return np.column_stack([ideal.reshape(-1, 2), np.ones(len(distorted))])
+    return np.column_stack([_refracted(ideal.reshape(-1, 2), lens.port_index), np.ones(len(distorted))])
 
 
-def remapping(
-    lens: Calibration, size_px: tuple[int, int], turn: Array, pinhole: Array, out_px: tuple[int, int]
-) -> tuple[Array, Array]:
-    """Maps for cv2.remap, from a picture of `size_px` to the view of an ideal camera that is turned from this one."""
-    to_pixels = np.array([[size_px[0], 0, -0.5], [0, size_px[1], -0.5], [0, 0, 1]])
-    module = cv2.fisheye if lens.fisheye else cv2
-    maps = module.initUndistortRectifyMap(to_pixels @ lens.matrix, lens.distortion, turn, pinhole, out_px, cv2.CV_16SC2)
-    return maps[0], maps[1]
+def places(lens: Calibration, directions: Array) -> Array:
+    """Where rays in the optical frame meet the image."""
+    ideal = _refracted(directions[:, :2] / np.maximum(directions[:, 2:], 1e-6), 1 / lens.port_index)
+    project = cv2.fisheye.projectPoints if lens.fisheye else cv2.projectPoints
+    ahead = np.column_stack([ideal, np.ones(len(ideal))])[None]
+    return project(ahead, np.zeros(3), np.zeros(3), lens.matrix, lens.distortion)[0].reshape(-1, 2)
+
+
+def _refracted(slopes: Array, index: float) -> Array:
+    """Snell's law at a flat port, into a medium that is `index` times as dense."""
+    return slopes / np.sqrt(np.maximum(index**2 + (index**2 - 1) * np.square(slopes).sum(axis=1, keepdims=True), 1e-3))

@@ -8,7 +8,7 @@ from seafind_ros.arrays import Array
 DARK = 20  # of 255
 LEAST_STRUCTURE = 1.6
 RIM_PX, FLAT, STEP = 8, 3, 10
-THUMBNAIL_PX = 160
+DETAIL_PX, THUMBNAIL_PX = 224, 160
 
 
 def sketch(picture: Array) -> Array:
@@ -17,6 +17,15 @@ def sketch(picture: Array) -> Array:
         cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY).astype(np.float32), (64, 48), interpolation=cv2.INTER_AREA
     )
     return np.asarray((small - cv2.GaussianBlur(small, (0, 0), 2))[4:-4, 4:-4])
+
+
+def detail(picture: Array) -> Array:
+    """What two views are matched by: grey, without its lighting, at one size whatever the camera's."""
+    grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
+    small = cv2.resize(
+        grey, None, fx=DETAIL_PX / max(grey.shape), fy=DETAIL_PX / max(grey.shape), interpolation=cv2.INTER_AREA
+    )
+    return small - cv2.blur(small.astype(np.float32), (21, 21))
 
 
 def is_featureless(picture: Array) -> bool:
@@ -52,12 +61,21 @@ def without_rim(picture: Array) -> Array:
     )
 
 
-def thumbnail(picture: Array, low: Array, high: Array) -> bytes:
-    """A JPEG of a box and its surroundings. The corners are shares of the picture's width and height."""
+def coloured(heat: Array, size_px: tuple[int, int]) -> Array:
+    return cv2.applyColorMap(cv2.resize(cv2.convertScaleAbs(heat, alpha=255), size_px), cv2.COLORMAP_INFERNO)
+
+
+def thumbnails(picture: Array, heat: Array, low: Array, high: Array) -> tuple[bytes, bytes]:
+    """JPEGs of a box and its surroundings, and of their heat. The corners are shares of the picture's size."""
     size = np.array(picture.shape[1::-1])
     margin = 0.25 * ((high - low) * size).max() + 12
-    (x0, y0), (x1, y1) = (np.clip(end, 0, size).astype(int) for end in (low * size - margin, high * size + margin))
-    crop = picture[y0:y1, x0:x1]
-    fitted = np.maximum(np.array(crop.shape[1::-1]) * min(THUMBNAIL_PX / max(crop.shape), 1), 1).astype(int)
-    small = cv2.resize(crop, fitted.tolist(), interpolation=cv2.INTER_AREA)
-    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+    start, end = (np.clip(corner, 0, size).astype(int) for corner in (low * size - margin, high * size + margin))
+    fitted = np.maximum((end - start) * min(THUMBNAIL_PX / max(end - start), 1), 1).astype(int)
+    small = cv2.resize(picture[start[1] : end[1], start[0] : end[0]], fitted.tolist(), interpolation=cv2.INTER_AREA)
+    (x0, y0), (x1, y1) = (np.array([start, end]) / size * heat.shape[::-1]).round().astype(int)
+    warmth = coloured(heat[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)], tuple((fitted // 3 + 1).tolist()))
+    return jpeg(small, 85), jpeg(warmth, 70)
+
+
+def jpeg(picture: Array, quality: int) -> bytes:
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1].tobytes()

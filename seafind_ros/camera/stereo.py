@@ -14,6 +14,8 @@ NEAREST_M = 0.5
 LEAST_MATCHES = 60
 MATCH_SIGMA_PX = 0.4
 SHORTEST_BASELINE_M = 0.005
+BLOCK_PX, KNOT_PX = 15, 16
+SURROUNDS_PX = (12, 60)
 
 
 @dataclass(frozen=True)
@@ -24,54 +26,60 @@ class Rig:
 
 
 class StereoRange:
-    """Matches both pictures in a common view, whose x runs from the left camera to the right."""
+    """Matches the pictures in a common view, whose x runs from the left camera to the right, and only where asked."""
 
     def __init__(self, rig: Rig, left: Array, right: Array) -> None:
         baseline = rig.left_from_right[:3, 3]
         across = baseline / np.linalg.norm(baseline)
-        down = np.cross([0, 0, 1], across)
-        down /= np.linalg.norm(down)
+        down = np.array([-across[1], across[0], 0]) / np.hypot(*across[:2])
         self._turn = np.array([across, down, np.cross(across, down)])
+        self._sides = ((rig.left, left, self._turn), (rig.right, right, self._turn @ rig.left_from_right[:3, :3]))
 
-        sides = lens.rays(rig.left, np.array([[0, 0.5], [1, 0.5], [0.5, 0], [0.5, 1]])) @ self._turn.T
-        low, high = (np.clip(end(sides[:, :2] / sides[:, 2:], axis=0), -1.5, 1.5) for end in (np.min, np.max))
-        focal_px = VIEW_PX / (high - low).max()
-        self._pinhole = np.array([[focal_px, 0, -low[0] * focal_px], [0, focal_px, -low[1] * focal_px], [0, 0, 1]])
-        self._depth_by_disparity = float(focal_px * np.linalg.norm(baseline))
-        disparities = int(np.clip(self._depth_by_disparity / NEAREST_M // 16 + 1, 1, 12)) * 16
-        # The matcher is blind in a band on the left, so the view gets that much margin.
-        self._pinhole[0, 2] += disparities
-        width, height = ((high - low) * focal_px).astype(int).tolist()
-        size_px = (width + disparities, height)
-
-        def rectified(calibration: Calibration, picture: Array, turn: Array) -> Array:
-            maps = lens.remapping(calibration, picture.shape[1::-1], turn, self._pinhole, size_px)
-            grey = cv2.equalizeHist(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY))  # the two sensors may differ
-            return cv2.remap(grey, *maps, cv2.INTER_LINEAR)
-
-        matcher = cv2.StereoBM.create(disparities, 15)
-        matcher.setSpeckleWindowSize(150)
-        matcher.setSpeckleRange(16)
-        views = (
-            rectified(rig.left, left, self._turn),
-            rectified(rig.right, right, self._turn @ rig.left_from_right[:3, :3]),
-        )
-        self._disparity = matcher.compute(*views) / np.float32(16)
+        edges = lens.rays(rig.left, np.array([[0, 0.5], [1, 0.5], [0.5, 0], [0.5, 1]])) @ self._turn.T
+        low, high = (np.clip(end(edges[:, :2] / edges[:, 2:], axis=0), -1.5, 1.5) for end in (np.min, np.max))
+        self._focal_px = VIEW_PX / (high - low).max()
+        self._bounds_px = low * self._focal_px, high * self._focal_px
+        self._depth_by_disparity = float(self._focal_px * np.linalg.norm(baseline))
+        self._disparities = int(np.clip(self._depth_by_disparity / NEAREST_M // 16 + 1, 1, 12)) * 16
 
     def at(self, rays: Array) -> tuple[Array, float] | None:
         """A point of the surface within this outline, in the left camera's frame, and its sigma in range."""
         turned = rays @ self._turn.T
-        outline = (turned / turned[:, 2:] @ self._pinhole.T)[:, :2].clip(-1e4, 1e4)
-        inside = cv2.fillConvexPoly(np.zeros(self._disparity.shape, np.uint8), outline.astype(np.int32), (1,))
-        matched = self._disparity > 1
-        if matched.mean() < 0.1:  # noqa: PLR2004 (so few matches are chance)
-            return None
+        outline = (self._focal_px * turned[:, :2] / turned[:, 2:]).clip(*self._bounds_px)
         # A plain object gives no matches of its own; the seabed around it then stands in.
-        for reach_px in (1, 31, 121):
-            rows, columns = np.nonzero(matched & (cv2.dilate(inside, np.ones((reach_px, reach_px), np.uint8)) > 0))
-            if len(rows) >= LEAST_MATCHES:
-                low, middle, high = np.percentile(self._disparity[rows, columns], [25, 50, 75])
-                depth_m = self._depth_by_disparity / middle
-                ray = np.linalg.solve(self._pinhole, [np.median(columns), np.median(rows), 1])
-                return ray * depth_m @ self._turn, float(depth_m * np.hypot(MATCH_SIGMA_PX, high - low) / middle)
+        for surround_px in SURROUNDS_PX:
+            low, high = (
+                (end(outline, axis=0) + sign * surround_px).clip(*self._bounds_px).round()
+                for end, sign in ((np.min, -1), (np.max, 1))
+            )
+            disparity = self._matched(low, high)
+            matched = disparity > 1
+            inside = cv2.fillConvexPoly(np.zeros(matched.shape, np.uint8), (outline - low).astype(np.int32), (1,)) > 0
+            for chosen in (matched & inside, matched) if matched.mean() > 0.1 else ():  # noqa: PLR2004 (fewer are chance)
+                rows, columns = np.nonzero(chosen)
+                if len(rows) >= LEAST_MATCHES:
+                    least, middle, most = np.sort(disparity[chosen])[len(rows) * np.arange(1, 4) // 4]
+                    depth_m = self._depth_by_disparity / middle
+                    ray = np.append((low + np.array([columns.mean(), rows.mean()])) / self._focal_px, 1)
+                    return ray * depth_m @ self._turn, float(depth_m * np.hypot(MATCH_SIGMA_PX, most - least) / middle)
         return None
+
+    def _matched(self, low: Array, high: Array) -> Array:
+        """Disparities between two corners of the common view."""
+        # The matcher is blind for half a block all round, and in a band on the left.
+        margin = np.array([self._disparities + BLOCK_PX // 2, BLOCK_PX // 2])
+        width, height = np.maximum(high - low, 1).astype(int).tolist()
+        counts = (margin + np.array([width, height]) + BLOCK_PX) // KNOT_PX + 2
+        knots = np.dstack(np.meshgrid(*((np.arange(count + 1) - 0.5) * KNOT_PX - 0.5 for count in counts)))
+        directions = np.dstack([knots + low - margin, np.full(knots.shape[:2], self._focal_px)]).reshape(-1, 3)
+        views = []
+        for calibration, picture, turn in self._sides:
+            coarse = lens.places(calibration, directions @ turn).reshape(knots.shape) * picture.shape[1::-1] - 0.5
+            places = cv2.resize(coarse.astype(np.float32), None, fx=KNOT_PX, fy=KNOT_PX)[KNOT_PX:, KNOT_PX:]
+            places = places[: height + 2 * margin[1], : width + margin.sum()]
+            grey = cv2.remap(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), places, None, cv2.INTER_LINEAR)
+            views.append(cv2.equalizeHist(grey))  # the two sensors may differ
+        matcher = cv2.StereoBM.create(self._disparities, BLOCK_PX)
+        matcher.setSpeckleWindowSize(150)
+        matcher.setSpeckleRange(16)
+        return matcher.compute(*views)[margin[1] :, margin[0] :][:height, :width] / np.float32(16)

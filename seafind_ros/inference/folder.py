@@ -11,7 +11,8 @@ from seafind_ros.errors import ModelError
 FORMAT_VERSION = 1
 GENERAL_MODEL, SIDESCAN_MODEL = (Path(__file__).parent.parent / "models" / name for name in ("general", "sidescan"))
 MANIFEST = "model.json"
-ENCODER, DECODER, DENSITY = "encoder.onnx", "decoder.onnx", "density.npz"
+ENCODER, QUANTISED, DECODER, DENSITY = "encoder.onnx", "encoder.int8.onnx", "decoder.onnx", "density.npz"
+PIXEL_VAE = "pixel_vae.onnx"
 ALIGNER, CHANGES, OBJECTS = "lku_net.onnx", "changes.onnx", "objects.onnx"
 
 
@@ -23,10 +24,15 @@ class Manifest(BaseModel):
 
 
 class CameraManifest(Manifest):
-    files = (ENCODER, DECODER, DENSITY)
+    files = (ENCODER, QUANTISED, DECODER, DENSITY)
     input_px: tuple[int, int]
-    tail_scale: float = Field(gt=0)  # the rise in score that makes a false alarm e times rarer
     backbone: str
+
+
+class PixelManifest(Manifest):
+    files = (PIXEL_VAE,)
+    latent_size: int
+    error_level: float = Field(gt=0)  # above which a pixel belongs to a region
 
 
 class SonarManifest(Manifest):
@@ -40,7 +46,7 @@ def read_manifest(folder: Path, kind: type[M]) -> M:
     if not folder.is_dir():
         raise ModelError(f"the model folder {folder} does not exist")
     if missing := [name for name in (MANIFEST, *kind.files) if not (folder / name).is_file()]:
-        raise ModelError(f"{folder} is not a model folder for this sensor: it has no {', '.join(missing)}")
+        raise ModelError(f"{folder} is not a model folder for this sensor and method: it has no {', '.join(missing)}")
     try:
         content = json.loads((folder / MANIFEST).read_bytes())
         if (version := content["format_version"]) != FORMAT_VERSION:

@@ -3,66 +3,129 @@
 import hashlib
 import io
 import os
+import time
+from collections.abc import Callable
 from contextlib import redirect_stdout
+from functools import cached_property
 from pathlib import Path
 
 import onnxruntime
 
 from seafind_ros.arrays import Array
 from seafind_ros.errors import ModelError
+from seafind_ros.inference.binding import Bound
 from seafind_ros.settings import InferenceSettings
 
 PROVIDERS = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
 MOST_THREADS = 4
 FATAL_ONLY = 4
+RETRY_S = 10.0
+
+Runner = Callable[[dict[str, Array]], list[Array]]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Session:
-    def __init__(self, path: Path, settings: InferenceSettings, *, any_size: bool = False) -> None:
-        graph = path.read_bytes()
-        self.digest = hashlib.sha256(graph).hexdigest()
+    def __init__(
+        self,
+        path: Path,
+        settings: InferenceSettings,
+        *,
+        quantised: Path | None = None,
+        any_size: bool = False,
+        gpu_batch: int = 1,
+    ) -> None:
+        """The CPU runs the `quantised` graph, if there is one. A GPU takes a dimension named batch as `gpu_batch`."""
+        self._path, self._settings, self._any_size = path, settings, any_size
+        self.trouble, self._failed_s = "", -RETRY_S
         wanted = list(PROVIDERS) if settings.provider == "auto" else [settings.provider]
         if any_size:  # TensorRT would stop to build an engine for each new shape
             wanted = list(dict.fromkeys("cuda" if name == "tensorrt" else name for name in wanted))
         if settings.require_gpu:
             wanted = [name for name in wanted if name != "cpu"]
         for name in wanted:
-            if PROVIDERS[name] not in onnxruntime.get_available_providers():
-                continue
-            try:
-                self._session = self._open(graph, name, settings.threads)
-            except Exception as error:  # ONNX Runtime's errors share no base class
-                if name == "cpu":
-                    raise ModelError(f"{path} is damaged or is not an ONNX graph") from error
-                continue
-            # A provider can be listed as available and still not load. Only the session knows.
-            if self._session.get_providers()[0] == PROVIDERS[name]:
-                self._session.disable_fallback()
-                self.provider = name
+            if name == "cpu":
+                self.provider, self.batch = name, 1
+                self._run = self._on_cpu(quantised if quantised and settings.quantised else path)
+                return
+            if run := self._on_gpu(name, gpu_batch):
+                self.provider, self.batch, self._run = name, gpu_batch, run
                 return
         setting = "inference.require_gpu" if settings.require_gpu else "inference.provider"
         raise ModelError(f"{setting} asks for {' or '.join(wanted)}, which ONNX Runtime cannot load on this machine")
 
     def __call__(self, **inputs: Array) -> list[Array]:
-        return list(self._session.run(None, inputs))
+        """After an error, the unquantised graph stands in on the CPU, and `trouble` says so."""
+        if time.monotonic() - self._failed_s >= RETRY_S:
+            try:
+                outputs = self._run(inputs)
+            except Exception as error:  # noqa: BLE001 (ONNX Runtime's errors share no base class)
+                self._failed_s = time.monotonic()
+                self.trouble = f"inference failed on {self.provider}, and fell back to the CPU: {str(error)[:200]}"
+            else:
+                self.trouble = ""
+                return outputs
+        return self._fallback(inputs)
 
-    def _open(self, graph: bytes, provider: str, threads: int) -> onnxruntime.InferenceSession:
+    @cached_property
+    def _fallback(self) -> Runner:
+        return self._on_cpu(self._path)
+
+    def _on_cpu(self, path: Path) -> Runner:
+        try:
+            session = onnxruntime.InferenceSession(path.read_bytes(), self._options(), providers=[PROVIDERS["cpu"]])
+        except Exception as error:
+            raise ModelError(f"{path} is damaged or is not an ONNX graph") from error
+        return lambda inputs: list(session.run(None, inputs))
+
+    def _on_gpu(self, name: str, batch: int) -> Runner | None:
+        if PROVIDERS[name] not in onnxruntime.get_available_providers():
+            return None
+        graph, options = self._path.read_bytes(), self._options()
+        options.add_free_dimension_override_by_name("batch", batch)
+        # A CUDA graph replays fixed shapes, and is refused if any node would run on the CPU.
+        for captured in (False,) if self._any_size else (True, False):
+            try:
+                with redirect_stdout(io.StringIO()):  # it prints a page about each provider that fails
+                    providers = gpu_providers(name, graph, batch, captured=captured)
+                    session = onnxruntime.InferenceSession(graph, options, providers=providers)
+            except Exception:  # noqa: BLE001, S112 (the next way is tried, and the one in use is reported)
+                continue
+            # A provider can be listed as available and still not load. Only the session knows.
+            if session.get_providers()[0] != PROVIDERS[name]:
+                return None
+            session.disable_fallback()
+            return (
+                (lambda inputs, run=session.run: list(run(None, inputs))) if self._any_size else Bound(session, "cuda")
+            )
+        return None
+
+    def _options(self) -> onnxruntime.SessionOptions:
         onnxruntime.set_default_logger_severity(FATAL_ONLY)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = FATAL_ONLY
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        options.intra_op_num_threads = threads or min(cores, MOST_THREADS)
+        # Half of the cores are left to the vehicle's other software.
+        options.intra_op_num_threads = self._settings.threads or min(max(cores() // 2, 1), MOST_THREADS)
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would burn the battery
-        cuda = (
-            PROVIDERS["cuda"],
-            {"cudnn_conv_algo_search": "HEURISTIC"},
-        )  # the default times every kernel, for each shape
-        providers: list[object] = [PROVIDERS["cpu"] if provider == "cpu" else cuda]
-        if provider == "tensorrt":
-            # Building an engine takes minutes, so it is kept, for this graph and this runtime only.
-            cache = Path.home() / ".cache/seafind" / f"tensorrt-{onnxruntime.__version__}-{self.digest[:16]}"
-            cache.parent.mkdir(parents=True, exist_ok=True)
-            caching = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache)}
-            providers = [(PROVIDERS[provider], caching), cuda]
-        with redirect_stdout(io.StringIO()):  # it prints a page about each provider that fails
-            return onnxruntime.InferenceSession(graph, options, providers=providers)
+        return options
+
+
+def gpu_providers(name: str, graph: bytes, batch: int, *, captured: bool) -> list[tuple[str, dict[str, object]]]:
+    # cuDNN's default times every kernel, for each shape.
+    cuda: dict[str, object] = {"cudnn_conv_algo_search": "HEURISTIC"}
+    if name == "cuda":
+        return [(PROVIDERS["cuda"], cuda | {"enable_cuda_graph": captured})]
+    # Building an engine takes minutes, so it is kept. ONNX Runtime adds TensorRT's version and the device to its name.
+    owner = f"{onnxruntime.__version__}-{hashlib.sha256(graph).hexdigest()[:16]}-{batch}"
+    cache = Path.home() / ".cache/seafind" / f"tensorrt-{owner}"
+    cache.parent.mkdir(parents=True, exist_ok=True)
+    tensorrt: dict[str, object] = {
+        "trt_engine_cache_enable": True,
+        "trt_engine_cache_path": str(cache),
+        "trt_fp16_enable": True,
+        "trt_cuda_graph_enable": captured,
+    }
+    return [(PROVIDERS[name], tensorrt), (PROVIDERS["cuda"], cuda)]

@@ -105,7 +105,7 @@ def _agreement(fixed: Array, moved: Array) -> tuple[float, float]:
 
 
 def _moved(moving: Array, flow: Array) -> Array:
-    return cv2.remap(moving, levels.grid(flow.shape) + (len(moving) - len(flow)) // 2 + flow, None, cv2.INTER_LINEAR)
+    return cv2.remap(moving, levels.places(flow, moving), None, cv2.INTER_LINEAR)
 
 
 def _refined(fixed: Array, moving: Array, flow: Array) -> Array:

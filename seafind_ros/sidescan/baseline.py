@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import cv2
@@ -26,6 +26,10 @@ BEGIN;
 CREATE TABLE origin (latitude REAL, longitude REAL);
 CREATE TABLE tiles (
   id INTEGER PRIMARY KEY, east_m REAL, north_m REAL, angle_rad REAL, resolution_m REAL, objects TEXT, png BLOB
+);
+CREATE TABLE reckoned (
+  id INTEGER PRIMARY KEY, dive TEXT, run_m REAL, east_m REAL, north_m REAL, angle_rad REAL, resolution_m REAL,
+  rows INTEGER, columns INTEGER
 );
 CREATE VIRTUAL TABLE extents USING rtree(id, west, east, south, north);
 PRAGMA user_version = {FORMAT_VERSION};
@@ -65,11 +69,11 @@ class Baseline:
     def anchor(self) -> Anchor:
         return Anchor(self.origin or (0, 0), np.zeros(2), 0.0)
 
-    @property
+    @cached_property
     def bounds_m(self) -> tuple[Array, Array]:
-        west, south, east, north = self._db.execute(
-            "SELECT min(west), min(south), max(east), max(north) FROM extents"
-        ).fetchone()
+        with self._guard():
+            query = "SELECT min(west), min(south), max(east), max(north) FROM extents"
+            west, south, east, north = self._db.execute(query).fetchone()
         return np.array([west, south]), np.array([east, north])
 
     def near(self, grid: Grid) -> list[Tile]:
@@ -83,28 +87,47 @@ class Baseline:
         """East, north, log odds and length in metres of each object that this tile shows."""
         return self.tile(tile.number)[1]
 
+    def check(self) -> int:
+        """Read the whole file, which opening it does not. Returns how many tiles are placed."""
+        with self._guard():
+            if (verdict := self._db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise BaselineError(f"{self.path} is damaged: {' '.join(verdict.split())}")
+            return len(
+                [self._read_tile(id_)[0].number for (id_,) in self._db.execute("SELECT id FROM extents").fetchall()]
+            )
+
     def close(self) -> None:
         self._db.close()
 
     def first_free_id(self) -> int:
-        return (self._db.execute("SELECT coalesce(max(id), 0) FROM tiles").fetchone()[0] // _DIVE_IDS + 1) * _DIVE_IDS
+        with self._guard():
+            last = self._db.execute("SELECT coalesce(max(id), 0) FROM tiles").fetchone()[0]
+        return (last // _DIVE_IDS + 1) * _DIVE_IDS
 
-    def put(self, id_: int, tile: Tile, objects: list[list[float]]) -> None:
-        png = cv2.imencode(".png", tile.levels)[1].tobytes()
+    def put(self, id_: int, dive: str, swath: Swath, objects: Array) -> None:
+        """A tile is placed at once if it can be, in case the dive is cut short."""
+        grid, png = swath.tile.grid, cv2.imencode(".png", swath.tile.levels)[1].tobytes()
         with self._guard(), self._db:
-            row = (id_, tile.grid.angle_rad, tile.grid.resolution_m, json.dumps(objects), png)
+            row = (id_, grid.angle_rad, grid.resolution_m, json.dumps(objects.tolist()), png)
             self._db.execute("INSERT INTO tiles VALUES (?, NULL, NULL, ?, ?, ?, ?)", row)
+            reckoned = (id_, dive, swath.run_m, *grid.origin_m, grid.angle_rad, grid.resolution_m, *grid.shape)
+            self._db.execute("INSERT INTO reckoned VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", reckoned)
+            if swath.anchor:
+                self._place(id_, grid, swath.anchor)
 
-    def place(self, placings: list[tuple[int, Grid, Anchor]]) -> None:
-        """Say where stored tiles lie, from their grids in odometry. Until then, none can be found."""
+    def place(self, dive: str, tie: Tie) -> None:
+        """Place all of a dive's tiles by this tie. Until a tile is placed, it cannot be found."""
         with self._guard(), self._db:
-            for id_, grid, anchor in placings:
-                placed = grid.moved(self.shift_m(anchor, grid.origin_m))
-                (west, south), (east, north) = placed.bounds_m
-                self._db.execute("UPDATE tiles SET east_m = ?, north_m = ? WHERE id = ?", (*placed.origin_m, id_))
-                self._db.execute("REPLACE INTO extents VALUES (?, ?, ?, ?, ?)", (id_, west, east, south, north))
-            if self.origin:
-                self._db.execute("INSERT INTO origin SELECT ?, ? WHERE NOT EXISTS (SELECT * FROM origin)", self.origin)
+            for id_, _, run_m, *rest in self._db.execute("SELECT * FROM reckoned WHERE dive = ?", (dive,)).fetchall():
+                if anchor := tie.anchor(run_m):
+                    self._place(id_, Grid(np.array(rest[:2]), rest[2], rest[3], (rest[4], rest[5])), anchor)
+
+    def _place(self, id_: int, grid: Grid, anchor: Anchor) -> None:
+        placed = grid.moved(self.shift_m(anchor, grid.origin_m))
+        (west, south), (east, north) = placed.bounds_m
+        self._db.execute("UPDATE tiles SET east_m = ?, north_m = ? WHERE id = ?", (*placed.origin_m, id_))
+        self._db.execute("REPLACE INTO extents VALUES (?, ?, ?, ?, ?)", (id_, west, east, south, north))
+        self._db.execute("INSERT INTO origin SELECT ?, ? WHERE NOT EXISTS (SELECT * FROM origin)", self.anchor.origin)
 
     def _read_tile(self, id_: int) -> tuple[Tile, Array]:
         _, east_m, north_m, angle_rad, resolution_m, objects, png = self._db.execute(
@@ -119,27 +142,22 @@ class Baseline:
     def _guard(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error as error:
+        except (sqlite3.Error, cv2.error, ValueError, TypeError) as error:
             raise BaselineError(f"cannot use the baseline {self.path}: {error}") from error
 
 
 class Recorder:
-    """Adds one dive to a baseline."""
+    """Adds one dive to a baseline. After a restart, another of the same dive carries on."""
 
-    def __init__(self, baseline: Baseline, networks: Networks) -> None:
-        self._baseline, self._networks, self._first_id = baseline, networks, baseline.first_free_id()
-        self.recorded: list[tuple[int, Grid, float]] = []
+    def __init__(self, baseline: Baseline, networks: Networks, dive: str) -> None:
+        self._baseline, self._networks, self._dive = baseline, networks, dive
+        self._first_id, self.count = baseline.first_free_id(), 0
 
     def add(self, swath: Swath) -> None:
-        tile = swath.tile
-        id_ = self._first_id + _SIDE_IDS * (swath.side == "right") + tile.number
-        self._baseline.put(id_, tile, self._networks.objects(tile.levels).tolist())
-        self.recorded.append((id_, tile.grid, swath.run_m))
-        if swath.anchor:  # at once, in case the dive is cut short
-            self._baseline.place([(id_, tile.grid, swath.anchor)])
+        id_ = self._first_id + _SIDE_IDS * (swath.side == "right") + swath.tile.number
+        self._baseline.put(id_, self._dive, swath, self._networks.objects(swath.tile.levels))
+        self.count += 1
 
     def finish(self, tie: Tie) -> None:
         """Place every tile again, now that the dive's last fix is in."""
-        self._baseline.place(
-            [(id_, grid, anchor) for id_, grid, run_m in self.recorded if (anchor := tie.anchor(run_m))]
-        )
+        self._baseline.place(self._dive, tie)

@@ -14,8 +14,9 @@ from seafind_ros.navigation.coverage import CELL_M, Cells, Cover
 from seafind_ros.settings import Settings
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.baseline import Baseline
+from seafind_ros.sidescan.chain import Chain
 from seafind_ros.sidescan.matcher import Found, Matcher
-from seafind_ros.sidescan.networks import Networks, inner, is_reportable
+from seafind_ros.sidescan.networks import inner, is_reportable
 from seafind_ros.sidescan.references import Offset, references
 from seafind_ros.sidescan.swaths import Swath
 from seafind_ros.sidescan.symbolic import SAME_M, TOLERANCE_SIGMAS
@@ -29,8 +30,8 @@ THUMBNAIL_PX = 80
 
 
 class ChangeDetector:
-    def __init__(self, baseline: Baseline, networks: Networks, settings: Settings) -> None:
-        self._baseline, self._networks, self._settings = baseline, networks, settings.sidescan
+    def __init__(self, baseline: Baseline, chain: Chain, settings: Settings) -> None:
+        self._baseline, self._chain, self.settings = baseline, chain, settings.sidescan
         self._offset, self._matcher = Offset(settings), Matcher()
         self._reported: deque[Found] = deque(maxlen=REMEMBERED)
         self._last: Swath | None = None
@@ -41,11 +42,11 @@ class ChangeDetector:
         conditions = [levels.in_shadow(tile.levels), tile.levels > 0, swath.nadir]
         cover = np.select(conditions, [Cover.SHADOW, Cover.UNJUDGED, Cover.NADIR]).astype(np.uint8)
         if swath.anchor is None:  # no telling where in the baseline this is
-            return SwathResult(swath.stamp_ns, swath.side, _cells(tile.grid, cover))
+            return SwathResult(swath.stamp_ns, swath.side, _cells(tile, cover))
         self._last, shift_m = swath, self._baseline.shift_m(swath.anchor, tile.grid.origin_m)
         expected = tile.grid.moved(shift_m + offset.metres)
         earlier = self._baseline.near(
-            expected.moved(np.zeros(2), round(self._settings.max_offset_m / expected.resolution_m))
+            expected.moved(np.zeros(2), round(self.settings.max_offset_m / expected.resolution_m))
         )
         self.distance_m = (
             0.0 if earlier else dist(expected.origin_m, np.clip(expected.origin_m, *self._baseline.bounds_m))
@@ -57,7 +58,7 @@ class ChangeDetector:
             fresh = (composed(reference.tiles, expected) > 0) & tile.seen & ~by_image
             if measured and (not reference.alike or fresh.sum() < WORTH_COMPARING * tile.seen.sum()):
                 continue
-            match = offset.measure(swath, shift_m, reference, self._networks)
+            match = offset.measure(swath, shift_m, reference, self._chain)
             confidence, measured = max(confidence, match.confidence), measured or match.levels is not None
             if reference.alike and match.levels is not None and match.places_m is not None:
                 found += self._differences(tile, match.levels, match.places_m, by_image)
@@ -66,7 +67,7 @@ class ChangeDetector:
         # Plain sand gives nothing to align on, and from its other side an object looks new. There, match objects.
         known, by_objects = self._matcher.add(
             tile,
-            tile.grid.placed(self._networks.objects(tile.levels)),
+            tile.grid.placed(self._chain.networks.objects(tile.levels)),
             [(other, self._baseline.objects(other)) for other in earlier],
             by_image,
             shift_m + offset.metres,
@@ -81,7 +82,7 @@ class ChangeDetector:
         return SwathResult(
             swath.stamp_ns,
             swath.side,
-            _cells(tile.grid, cover),
+            _cells(tile, cover),
             confidence,
             offset_m,
             tuple(self._changes(found, swath)),
@@ -98,7 +99,7 @@ class ChangeDetector:
         ]
 
     def _differences(self, tile: Tile, aligned: Array, places_m: Array, done: Array) -> Iterator[Found]:
-        for kind, spots in zip(("appeared", "disappeared"), self._networks.changes(tile.levels, aligned), strict=True):
+        for kind, spots in zip(("appeared", "disappeared"), self._chain.changes(tile.levels, aligned), strict=True):
             for (x, y), row in zip(spots[:, :2].round().astype(int), tile.grid.placed(spots), strict=True):
                 if not done[y, x]:
                     yield Found(kind, row[:2], places_m[y, x], float(row[2]), float(row[3]), "image")
@@ -106,7 +107,7 @@ class ChangeDetector:
     def _changes(self, candidates: list[Found], swath: Swath) -> Iterator[Change]:
         """Each object once, whichever swaths and lines show it."""
         for found in sorted(candidates, key=lambda found: -found.log_odds):
-            if not is_reportable(found.log_odds, found.length_m, self._settings) or any(
+            if not is_reportable(found.log_odds, found.length_m, self.settings) or any(
                 _same(found, old) for old in self._reported
             ):
                 continue
@@ -151,7 +152,10 @@ def _same(one: Found, other: Found) -> bool:
     return one.kind == other.kind and min(dist(one.baseline_m, other.baseline_m), dist(one.at_m, other.at_m)) < reach_m
 
 
-def _cells(grid: Grid, cover: Array) -> Cells:
+def _cells(tile: Tile, cover: Array) -> Cells:
+    grid = tile.grid
     (west, south), (east, north) = (np.floor(corner / CELL_M).astype(int).tolist() for corner in grid.bounds_m)
     cells = Grid((np.array([west, north]) + 0.5) * CELL_M, 0, CELL_M, (north - south + 1, east - west + 1))
-    return Cells(west, south, cv2.warpAffine(cover, grid.onto(cells), cells.shape[::-1], flags=cv2.INTER_NEAREST)[::-1])
+    smooth = cv2.blur(np.where(tile.levels > 0, tile.levels, np.uint8(levels.MIDDLE)), (3, 3))
+    planes = (cv2.warpAffine(p, grid.onto(cells), cells.shape[::-1], flags=cv2.INTER_NEAREST) for p in (cover, smooth))
+    return Cells(west, south, *(plane[::-1] for plane in planes))

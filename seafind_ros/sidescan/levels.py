@@ -33,8 +33,14 @@ def warped(levels: Array, transform: Array, shape: tuple[int, int]) -> Array:
     return _resampled(levels, lambda plane: cv2.warpAffine(plane, transform, shape[::-1]))
 
 
-def remapped(levels: Array, places: Array) -> Array:
-    return _resampled(levels, lambda plane: cv2.remap(plane, places, None, cv2.INTER_LINEAR))
+def places(flow: Array, wider: Array) -> Array:
+    """Where a flow leads in a raster that is wider than it by a margin all round."""
+    return grid(flow.shape) + (len(wider) - len(flow)) // 2 + flow
+
+
+def moved(levels: Array, flow: Array) -> Array:
+    at = places(flow, levels)
+    return _resampled(levels, lambda plane: cv2.remap(plane, at, None, cv2.INTER_LINEAR))
 
 
 def for_display(levels: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 
 from seafind_ros.arrays import Array
 from seafind_ros.errors import MessageError
+from seafind_ros.limits import LONGEST_RANGE_M
 from seafind_ros.navigation import frames
 from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.records import SECOND_NS, Ping, Side
@@ -16,7 +17,6 @@ from seafind_ros.settings import Settings
 HOLD_NS = SECOND_NS // 2  # so that the pose and altitude after a ping have come
 MOST_WAITING = 400
 NADIR = 0.4  # of the altitude: nearer than this, objects cast no shadow and samples are smeared
-LONGEST_M = 1000.0
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ class LineMaker:
         self.unplaced = 0  # pings with no pose, or no bottom
 
     def add(self, ping: Ping) -> list[Line]:
-        if self._step_m(ping) * len(ping.samples) > LONGEST_M:
-            raise MessageError(f"a ping's range is over {LONGEST_M:.0f} m")
+        if self._step_m(ping) * (ping.first + len(ping.samples)) > LONGEST_RANGE_M:
+            raise MessageError(f"a ping's range is over {LONGEST_RANGE_M:.0f} m")
         self._waiting.append(ping)
         ready = 0
         for waiting in self._waiting:

@@ -28,16 +28,20 @@ class Networks:
         )
         self.provider = self._aligner.provider
 
+    @property
+    def trouble(self) -> str:
+        return self._aligner.trouble or self._changes.trouble or self._objects.trouble
+
     def residual_flow(self, fixed: Array, moving: Array) -> Array:
         """What LKU-Net finds left to do between two textures."""
-        flow = cv2.resize(_run(self._aligner, [fixed, moving]).transpose(1, 2, 0), None, fx=2, fy=2)
+        flow = cv2.resize(run_padded(self._aligner, [fixed, moving]).transpose(1, 2, 0), None, fx=2, fy=2)
         return flow[: fixed.shape[0], : fixed.shape[1]]
 
     def changes(self, first: Array, second: Array) -> tuple[Array, Array]:
         """Objects that only the first of two aligned rasters holds, and those that only the second does."""
         planes, both = levels.contrasts(first, second), inner((first > 0) & (second > 0))
-        maps = np.split(_run(self._changes, planes), 2)
-        alone = [_run(self._objects, [plane])[0] for plane in planes]
+        maps = np.split(run_padded(self._changes, planes), 2)
+        alone = [run_padded(self._objects, [plane])[0] for plane in planes]
         # A change should look like an object by itself, and have none across from it, however differently lit.
         for own, ours, theirs in zip(maps, alone, alone[::-1], strict=True):
             own[0] += OWN_WEIGHT * cv2.dilate(ours, np.ones((3, 3))).clip(-5, 2) - cv2.dilate(
@@ -46,7 +50,7 @@ class Networks:
         return _spots(maps[0], both), _spots(maps[1], both)
 
     def objects(self, raster: Array) -> Array:
-        return _spots(_run(self._objects, [levels.contrast(raster)]), inner(raster > 0))
+        return _spots(run_padded(self._objects, [levels.contrast(raster)]), inner(raster > 0))
 
 
 def is_reportable(log_odds: float, length_m: float, settings: SidescanSettings) -> bool:
@@ -59,8 +63,8 @@ def inner(valid: Array) -> Array:
     return cv2.erode(bridged, np.ones((2 * EDGE_PX + 1,) * 2, np.uint8), borderValue=(0,)) > 0
 
 
-def _run(session: Session, planes: list[Array]) -> Array:
-    padding = [(0, 0), *((0, -side % MULTIPLE_PX) for side in planes[0].shape)]
+def run_padded(session: Session, planes: list[Array], multiple_px: int = MULTIPLE_PX) -> Array:
+    padding = [(0, 0), *((0, -side % multiple_px) for side in planes[0].shape)]
     return session(image=np.pad(np.array(planes, np.float32), padding)[None])[0][0]
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from seafind_ros.arrays import Array
 from seafind_ros.navigation.coverage import Cover
 from seafind_ros.sidescan import levels, symbolic
-from seafind_ros.sidescan.alignment import align
-from seafind_ros.sidescan.networks import Networks, inner
+from seafind_ros.sidescan.chain import Chain
+from seafind_ros.sidescan.networks import inner
 from seafind_ros.sidescan.tiles import Grid, Tile
 
 TEXTURED = 0.08  # agreement of neighbouring blocks of 4 pixels, which speckle lacks
@@ -22,25 +22,23 @@ class Comparison:
     method: str
     changes: dict[str, Array]  # by kind, as rows of x, y, log odds and length, in the first raster's pixels
     cover: Array
+    aligned: Array  # the second raster on the first's pixels
     foreign: bool = False  # there are strong features, and they do not match
 
 
-def compare_rasters(
-    before: Array, after: Array, networks: Networks, resolution_m: float, tolerance_m: float
-) -> Comparison:
+def compare_rasters(before: Array, after: Array, chain: Chain, resolution_m: float, tolerance_m: float) -> Comparison:
     """`after` is wider by the navigation error all round. Unaligned objects are matched within `tolerance_m`."""
     margin = (len(after) - len(before)) // 2
-    alignment, here = align(before, after, networks), levels.grid(before.shape) + margin
+    alignment, aligned = chain.align(before, after)
     if alignment.found:
-        aligned = levels.remapped(after, here + alignment.flow)
-        changes = dict(zip(("disappeared", "appeared"), networks.changes(before, aligned), strict=True))
+        changes = dict(zip(("disappeared", "appeared"), chain.changes(before, aligned), strict=True))
         cover = _cover(before, aligned, inner((before > 0) & (aligned > 0)))
-        return Comparison(alignment.flow, alignment.confidence, "image", changes, cover)
+        return Comparison(alignment.flow, alignment.confidence, "image", changes, cover, aligned)
 
     # There is nothing to align on, so match the objects that each shows alone.
     grid = Grid(np.zeros(2), 0, resolution_m, (before.shape[0], before.shape[1]))
     first, second = Tile(grid, before, 0), Tile(grid.moved(np.zeros(2), margin), after, 0)
-    old, new = networks.objects(before), networks.objects(after)
+    old, new = chain.networks.objects(before), chain.networks.objects(after)
     ours, theirs = grid.placed(old), second.grid.placed(new)
     is_gone, is_new, offset_m, tolerance_m = symbolic.unmatched(ours, theirs, tolerance_m)
     is_gone &= symbolic.seen_share([second], ours[:, :2] + offset_m, tolerance_m) >= symbolic.LEAST_COVER
@@ -51,9 +49,10 @@ def compare_rasters(
     _, judged = symbolic.judgeable(
         grid, offset_m, [second], np.concatenate([symbolic.shifted(ours, offset_m), theirs]), tolerance_m
     )
-    cover = _cover(before, levels.remapped(after, here + flow), judged & first.seen)
+    aligned = levels.moved(after, flow)
+    cover = _cover(before, aligned, judged & first.seen)
     foreign = tolerance_m > symbolic.SAME_M and (_texture(before) + _texture(after)) / 2 > TEXTURED
-    return Comparison(flow, alignment.confidence, "objects", changes, cover, foreign)
+    return Comparison(flow, alignment.confidence, "objects", changes, cover, aligned, foreign)
 
 
 def _texture(raster: Array) -> float:

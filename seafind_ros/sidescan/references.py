@@ -8,8 +8,7 @@ import numpy as np
 from seafind_ros.arrays import Array
 from seafind_ros.settings import Settings
 from seafind_ros.sidescan import levels
-from seafind_ros.sidescan.alignment import align
-from seafind_ros.sidescan.networks import Networks
+from seafind_ros.sidescan.chain import Chain
 from seafind_ros.sidescan.swaths import Swath
 from seafind_ros.sidescan.symbolic import SAME_M
 from seafind_ros.sidescan.tiles import Grid, Tile, composed
@@ -71,18 +70,16 @@ class Offset:
             return self._widest_m
         return min(SAME_M + 4 * self._drift * abs(run_m - self._run_m), self._widest_m)
 
-    def measure(self, swath: Swath, shift_m: Array, reference: Reference, networks: Networks) -> Match:
+    def measure(self, swath: Swath, shift_m: Array, reference: Reference, chain: Chain) -> Match:
         """Align a swath with a reference: near the last offset, where chance has fewer tries, and then widely."""
         tile = swath.tile
         for reach_m in sorted({min(self.tolerance_m(swath.run_m) + TRACKING_M, self._widest_m), self._widest_m}):
             margin_px = round(reach_m / tile.grid.resolution_m)
             grid = tile.grid.moved(shift_m + self.metres, margin_px)
             earlier = composed(reference.tiles, grid)
-            alignment = align(tile.levels, earlier, networks if reference.alike else None)
-            places = levels.grid(tile.grid.shape) + margin_px + alignment.flow
-            aligned = levels.remapped(earlier, places)
+            alignment, aligned = chain.align(tile.levels, earlier, fine=reference.alike)
             if alignment.found and (both := (aligned > 0) & (tile.levels > 0)).any():
                 self.metres = self.metres + grid.to_m(np.median(alignment.flow[both], axis=0)) - grid.origin_m
                 self._run_m = swath.run_m
-                return Match(alignment.confidence, aligned, grid.to_m(places))
+                return Match(alignment.confidence, aligned, grid.to_m(levels.places(alignment.flow, earlier)))
         return Match(alignment.confidence)

@@ -97,7 +97,7 @@ class SwathMaker:
         grid, (total, cover, steep) = _gridded(lines, [np.where(valid, ratio, 0), valid, nadir], self._resolution_m)
         self._number += 1
         tile = Tile(grid, levels.to_levels(total / np.maximum(cover, 1e-3), cover > 0.5), self._number)  # noqa: PLR2004
-        last, run_m = lines[-1], self._navigator.run_m(lines[len(lines) // 2].stamp_ns)
+        last, run_m = lines[-1], self._navigator.track.run_m(lines[len(lines) // 2].stamp_ns)
         up_m = float(np.median([line.foot_m[2] for line in lines]))
         return [Swath(tile, steep > 0, last.side, last.stamp_ns, run_m, up_m, self._navigator.tie.anchor(run_m))]
 

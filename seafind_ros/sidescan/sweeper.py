@@ -11,13 +11,13 @@ class Sweeper:
     """`live` swaths are for comparing, and overlap much. The others are for storing as a baseline."""
 
     def __init__(self, settings: Settings, *, live: bool) -> None:
-        self.navigator = Navigator(settings)
+        self.navigator, self.paused = Navigator(settings), settings.sidescan.paused
         self.lines = LineMaker(settings, self.navigator)
         self._sides = {side: SwathMaker(self.navigator, settings.sidescan.resolution_m, live=live) for side in SIDES}
 
     def add(self, record: Record) -> list[Swath]:
         if isinstance(record, Ping):
-            return self._gathered(self.lines.add(record))
+            return [] if self.paused else self._gathered(self.lines.add(record))
         self.navigator.add(record)
         return []
 

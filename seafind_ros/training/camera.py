@@ -11,6 +11,9 @@ from numpy.random import Generator
 from seafind_ros.arrays import Array
 from seafind_ros.camera import vae as runtime
 from seafind_ros.camera.density import Density
+from seafind_ros.camera.peaks import Peaks
+from seafind_ros.contacts.review import Judged
+from seafind_ros.errors import ContactError
 from seafind_ros.files import new_folder
 from seafind_ros.inference import folder
 from seafind_ros.progress import Progress
@@ -18,38 +21,44 @@ from seafind_ros.settings import Settings
 from seafind_ros.simulation.noise import pick
 from seafind_ros.simulation.seabed import HABITATS
 from seafind_ros.training.fitting import optimise
-from seafind_ros.training.frames import read_frames
-from seafind_ros.training.samples import crop, photographed, scene
-from seafind_ros.training.vae import Vae
+from seafind_ros.training.frames import read_frames, site_name
+from seafind_ros.training.samples import crop, scene
+from seafind_ros.training.vae import FEATURES, LATENTS, Vae
 
 INPUT_PX, CROP_PX, BATCH = (448, 336), (192, 192), 16
-FIRST_STEPS, SITE_STEPS = 6000, 200
+FIRST_STEPS, SITE_STEPS = 7000, 200
 FIRST_RATE, SITE_RATE = 2e-3, 1.5e-4
 HOLD_OUT_EVERY = 8
-DENSITY_FRAMES, TAIL_FRAMES = 32, 600
-PLAINLY_MADE = 4.5  # log odds
+DENSITY_FRAMES, SCALING_SCENES, USUAL_VIEWS, TAIL_VIEWS = 32, 24, 48, 600
+PLAINLY_MADE = 3.5  # log odds
 
 Sites = list[list[Array]]
+_EMPTY = Density.empty(LATENTS + FEATURES)
 
 
 def train_camera(
-    dives: Sequence[Path], output: Path, settings: Settings, backbone: str | None, steps: int | None, progress: Progress
+    dives: Sequence[Path],
+    output: Path,
+    settings: Settings,
+    backbone: str | None,
+    steps: int | None,
+    progress: Progress,
+    feedback: Sequence[Judged] = (),
 ) -> list[str]:
     """Fine-tune the general model, or with a backbone, train a new one. Returns remarks for the user."""
-    rng, remarks = np.random.default_rng(0), []
+    rng, remarks, decoys = np.random.default_rng(0), [], _rejected(feedback)
     torch.manual_seed(0)
     vae, general = Vae(), None if backbone else folder.read_manifest(folder.GENERAL_MODEL, folder.CameraManifest)
     with new_folder(output) as built:
-        sites = [read_frames(dive, max(INPUT_PX), settings.topics) for dive in dives]
-        names = [
-            f"{'/'.join(dive.resolve().parts[-2:])} ({len(site)} frames)"
-            for dive, site in zip(dives, sites, strict=True)
-        ]
+        accepted = {name for judged in feedback if judged.verdict == "accepted" for name in judged.frames}
+        sites = [read_frames(dive, max(INPUT_PX), settings, accepted) for dive in dives]
+        names = [*map(site_name, dives, sites), *[f"{len(decoys)} rejected pictures"] * bool(decoys)]
         if backbone:
             vae.encoder.backbone.load_pretrained(backbone)
         else:
             vae.read(folder.GENERAL_MODEL)
             screen = runtime.Vae(folder.GENERAL_MODEL, INPUT_PX, settings.inference)
+            known = Density.load(folder.GENERAL_MODEL / folder.DENSITY, screen.digest).peaks
             count, sites = sum(map(len, sites)), [_without_objects(site, screen) for site in sites]
             if left_out := count - sum(map(len, sites)):
                 remarks.append(f"{left_out} of {count} frames seem to hold an object, and were left out")
@@ -60,22 +69,28 @@ def train_camera(
         simulated = [
             cv2.convertScaleAbs(make(rng, INPUT_PX[::-1]).clip(0), alpha=255)
             for make in HABITATS.values()
-            for _ in range(20)
+            for _ in range(8 if general else 20)
         ]
-        steps = steps or (SITE_STEPS if general else FIRST_STEPS)
-        _fit(vae, [*fitted * (3 if general else 1), simulated], steps, rng, progress, first=not general)
-        vae.write(built, INPUT_PX)
+        steps, grounds = steps or (SITE_STEPS if general else FIRST_STEPS), [*fitted * (3 if general else 1), simulated]
+        _fit(vae, grounds, decoys, steps, rng, progress, first=not general)
+        rng = np.random.default_rng(1)
+        vae.write(built, [scene(rng, grounds, INPUT_PX, index % 3)[0] for index in range(SCALING_SCENES)])
 
         model = runtime.Vae(built, INPUT_PX, settings.inference)
-        density = _density(model, fitted if general else [*fitted, simulated])
-        usual_peak = np.median([_peak(model, density, frame) for site in held_out for frame in _spread(site)])
-        density.as_prior(float(usual_peak)).save(built / folder.DENSITY, model.digest)
+        density = _density(model, fitted if general else grounds)
+        views = (
+            crop(rng, pick(rng, pick(rng, held_out)), INPUT_PX)
+            for _ in range(min(USUAL_VIEWS if general else TAIL_VIEWS, 20 * steps))
+        )
+        peaks = Peaks.of(
+            np.array([model(cv2.convertScaleAbs(view, alpha=255), density).anomaly.max() for view in views])
+        )
+        # A site's few frames cannot show the tail of the scores, so a site model keeps the general one's.
+        density.as_prior(Peaks(peaks.usual, known.scale) if general else peaks).save(
+            built / folder.DENSITY, model.digest
+        )
         manifest = folder.CameraManifest(
             input_px=INPUT_PX,
-            # A site's few frames cannot show the tail of the scores, so a site model keeps the general one's.
-            tail_scale=general.tail_scale
-            if general
-            else _tail_scale(model, density, held_out, min(TAIL_FRAMES, 20 * steps)),
             backbone=general.backbone if general else str(backbone),
             trained_on=list(dict.fromkeys([*(general.trained_on if general else ["seafind's simulator"]), *names])),
             steps=steps,
@@ -84,11 +99,13 @@ def train_camera(
     return remarks
 
 
-def _fit(vae: Vae, sites: Sites, steps: int, rng: Generator, progress: Progress, *, first: bool) -> None:
+def _fit(
+    vae: Vae, sites: Sites, decoys: list[Array], steps: int, rng: Generator, progress: Progress, *, first: bool
+) -> None:
     """Train on fresh scenes. After the `first` training, the early layers and the norms are left alone."""
 
     def loss(device: torch.device) -> torch.Tensor:
-        scenes = [scene(rng, sites, CROP_PX, int(rng.choice([0, 1, 1, 2, 2, 3]))) for _ in range(BATCH)]
+        scenes = [scene(rng, sites, CROP_PX, int(rng.choice([0, 1, 1, 2, 2, 3])), decoys) for _ in range(BATCH)]
         return vae.loss(*(torch.from_numpy(np.stack(part)).to(device) for part in zip(*scenes, strict=True)))
 
     backbone = vae.train(first).encoder.backbone
@@ -98,35 +115,23 @@ def _fit(vae: Vae, sites: Sites, steps: int, rng: Generator, progress: Progress,
     optimise(vae, loss, range(steps), FIRST_RATE if first else SITE_RATE, progress, "Training", scales)
 
 
+def _rejected(feedback: Sequence[Judged]) -> list[Array]:
+    contents = [judged.picture for judged in feedback if judged.verdict == "rejected" and judged.picture]
+    pictures = [cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR) for content in contents]
+    if any(picture is None for picture in pictures):
+        raise ContactError("the review is damaged: a rejected contact's picture cannot be read")
+    return [np.asarray(picture) for picture in pictures]
+
+
 def _without_objects(site: list[Array], model: runtime.Vae) -> list[Array]:
     """Leave out the few frames that plainly hold an object. What turns up in many frames is the site's own."""
-    peaks = np.array([model(frame).error.max() for frame in site])
+    peaks = np.array([model(frame, _EMPTY).error.max() for frame in site])
     limit = max(PLAINLY_MADE, float(np.quantile(peaks, 0.75)))
     return [frame for frame, peak in zip(site, peaks, strict=True) if peak <= limit]
 
 
-def _spread(site: list[Array]) -> list[Array]:
-    return site[:: -(-len(site) // DENSITY_FRAMES)]
-
-
 def _density(model: runtime.Vae, sites: Sites) -> Density:
-    first, *rest = [frame for site in sites for frame in _spread(site)]
-    density = Density.of(model(first).vectors)
-    for frame in rest:
-        density = density.learned(model(frame).vectors, None, len(rest) + 1)
+    frames, density = [frame for site in sites for frame in site[:: -(-len(site) // DENSITY_FRAMES)]], _EMPTY
+    for frame in frames:
+        density = density.learned(model(frame, _EMPTY).vectors.reshape(-1, len(density.mean)), len(frames))
     return density
-
-
-def _peak(model: runtime.Vae, density: Density, frame: Array) -> float:
-    patches = model(frame)
-    return float(runtime.anomaly_map(patches.error, patches.vectors, density).max())
-
-
-def _tail_scale(model: runtime.Vae, density: Density, sites: Sites, views: int) -> float:
-    """A frame's highest score follows a Gumbel law. Its scale, from the upper half of many views of clean seabed."""
-    rng = np.random.default_rng(0)
-    peaks = [
-        _peak(model, density, photographed(rng, crop(rng, pick(rng, pick(rng, sites)), INPUT_PX))) for _ in range(views)
-    ]
-    median, high = np.quantile(peaks, [0.5, 0.95])
-    return round(float((high - median) / np.log(np.log(0.5) / np.log(0.95))), 3)

@@ -1,13 +1,22 @@
-"""Between a network in torch and its ONNX graph, which also holds the weights that fine-tuning starts from."""
+"""Between a network in torch and its ONNX graphs, which also hold the weights that fine-tuning starts from."""
 
 import logging
 import warnings
+from collections.abc import Iterable
+from copy import deepcopy
+from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
+import onnxruntime
 import torch
 from onnx import numpy_helper
+from onnxruntime import quantization
+
+from seafind_ros.arrays import Array
 
 OPSET, IR_VERSION = 18, 8  # what the ONNX Runtime of JetPack 6 reads
 HALF = ".half"
@@ -24,6 +33,53 @@ def read_weights(network: torch.nn.Module, path: Path) -> None:
 def write_graph(
     network: torch.nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str], path: Path, *, any_size: bool = False
 ) -> None:
+    """Stored in 16 bits, the weights take half the room. They are widened once, when the graph loads."""
+    model = exported(network, inputs, outputs, dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC) if any_size else {})
+    for tensor in model.graph.initializer:
+        if (weights := numpy_helper.to_array(tensor)).size >= LARGE:
+            model.graph.node.insert(
+                0, onnx.helper.make_node("Cast", [tensor.name + HALF], [tensor.name], to=onnx.TensorProto.FLOAT)
+            )
+            tensor.CopyFrom(numpy_helper.from_array(weights.astype(np.float16), tensor.name + HALF))
+    onnx.save(model, path)
+
+
+def folded(network: torch.nn.Module) -> torch.nn.Module:
+    """A copy in which each batch norm is part of the convolution before it."""
+    network = deepcopy(network.eval())
+    for module in list(network.modules()):
+        for (name, layer), (next_name, norm) in pairwise(list(module.named_children())):
+            if isinstance(layer, torch.nn.Conv2d) and isinstance(norm, torch.nn.BatchNorm2d):
+                module.add_module(name, torch.nn.utils.fuse_conv_bn_eval(layer, norm))
+                module.add_module(next_name, torch.nn.Identity())
+    return network
+
+
+def write_quantised(model: onnx.ModelProto, samples: Iterable[dict[str, Array]], path: Path) -> None:
+    """With its wide convolutions in 8 bits, scaled to what these inputs give. The batch is fixed at one."""
+    with TemporaryDirectory() as scratch:
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.add_free_dimension_override_by_name("batch", 1)
+        options.optimized_model_filepath = plain = str(Path(scratch, "plain.onnx"))
+        onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+        nodes, feed = onnx.load(plain).graph.node, iter(samples)
+        kinds = [node.op_type for node in nodes]
+        logging.getLogger().setLevel(logging.ERROR)  # it advises a step that was just done
+        quantization.quantize_static(
+            plain,
+            path,
+            SimpleNamespace(get_next=lambda: next(feed, None)),
+            nodes_to_quantize=[node.name for node in nodes[kinds.index("Conv") : kinds.index("Resize")]],
+            per_channel=True,
+            reduce_range=True,  # with weights of all 8 bits, sums overflow on processors without VNNI
+            activation_type=quantization.QuantType.QUInt8,
+        )
+
+
+def exported(
+    network: torch.nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str], free: dict[int, object]
+) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch warns of its own deprecations
@@ -34,7 +90,7 @@ def write_graph(
             input_names=list(inputs),
             output_names=outputs,
             opset_version=OPSET,
-            dynamic_shapes=[dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)] * len(inputs) if any_size else None,
+            dynamic_shapes=[free] * len(inputs) if free else None,
             dynamo=True,
             optimize=False,
             verbose=False,
@@ -46,11 +102,4 @@ def write_graph(
     # The exporter's notes hold paths on the machine that trained the model.
     for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         part.ClearField("metadata_props")  # type: ignore[attr-defined]
-    # Stored in 16 bits, the weights take half the room. They are widened once, when the graph loads.
-    for tensor in graph.initializer:
-        if (weights := numpy_helper.to_array(tensor)).size >= LARGE:
-            graph.node.insert(
-                0, onnx.helper.make_node("Cast", [tensor.name + HALF], [tensor.name], to=onnx.TensorProto.FLOAT)
-            )
-            tensor.CopyFrom(numpy_helper.from_array(weights.astype(np.float16), tensor.name + HALF))
-    onnx.save(model, path)
+    return model

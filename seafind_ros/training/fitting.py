@@ -3,10 +3,15 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from seafind_ros.progress import Progress
+
+
+def batch(arrays: Sequence[object], device: torch.device) -> Tensor:
+    return torch.from_numpy(np.array(arrays, np.float32)).to(device)
 
 
 def optimise(

@@ -21,7 +21,7 @@ from seafind_ros.simulation.noise import log_uniform
 from seafind_ros.sources.dive import files_in
 from seafind_ros.sources.folder import SUFFIXES
 from seafind_ros.training.export import read_weights, write_graph
-from seafind_ros.training.fitting import optimise
+from seafind_ros.training.fitting import batch, optimise
 from seafind_ros.training.pairs import Pair, Placed, make_pair
 from seafind_ros.training.sonar_networks import ChangeNet, LkuNet, ObjectNet
 
@@ -35,7 +35,7 @@ def train_sonar(images: Sequence[Path], output: Path, steps: int | None, progres
     torch.manual_seed(0)
     lku, changes, objects = LkuNet(), ChangeNet(), ObjectNet()
     networks = ((lku, folder.ALIGNER, 2), (changes, folder.CHANGES, 2), (objects, folder.OBJECTS, 1))
-    sources = {path: _read(path) for path in images}
+    sources = {path: read_backgrounds(path) for path in images}
     backgrounds = [image for found in sources.values() for image in found]
     trained_on = ["seafind's simulator"]
     if not afresh:
@@ -64,7 +64,7 @@ def train_sonar(images: Sequence[Path], output: Path, steps: int | None, progres
         folder.write_manifest(built, folder.SonarManifest(trained_on=trained_on, steps=steps))
 
 
-def _read(path: Path) -> list[Array]:
+def read_backgrounds(path: Path) -> list[Array]:
     images = []
     for file in files_in(path):
         if file.suffix.lower() in SUFFIXES:
@@ -83,15 +83,11 @@ def _read(path: Path) -> list[Array]:
     return images
 
 
-def _batch(arrays: Sequence[Array | Sequence[Array]], device: torch.device) -> Tensor:
-    return torch.from_numpy(np.array(arrays, np.float32)).to(device)
-
-
 def _aligning_loss(rng: Generator, backgrounds: list[Array], lku: LkuNet, device: torch.device) -> Tensor:
     """Distance from the known warp. Pairs hold changes too, so the flow learns not to swallow them."""
     pairs = [make_pair(rng, backgrounds, 192, log_uniform(rng, 0.3, 3.5), 3) for _ in range(8)]
-    flow = lku(_batch([[levels.texture(pair.first), levels.texture(pair.second)] for pair in pairs], device))
-    truth = functional.avg_pool2d(_batch([pair.flow.transpose(2, 0, 1) for pair in pairs], device), 2)
+    flow = lku(batch([[levels.texture(pair.first), levels.texture(pair.second)] for pair in pairs], device))
+    truth = functional.avg_pool2d(batch([pair.flow.transpose(2, 0, 1) for pair in pairs], device), 2)
     return ((flow - truth).square().sum(1) + 0.01).sqrt().mean()
 
 
@@ -99,7 +95,7 @@ def _detecting_loss(
     rng: Generator, backgrounds: list[Array], changes: ChangeNet, objects: ObjectNet, device: torch.device
 ) -> Tensor:
     pairs = [make_pair(rng, backgrounds, 128, log_uniform(rng, 0.2, 4), int(rng.integers(7))) for _ in range(16)]
-    images = _batch([levels.contrasts(pair.first, pair.second) for pair in pairs], device)
+    images = batch([levels.contrasts(pair.first, pair.second) for pair in pairs], device)
     found = changes(images).float()
     loss = sum(
         _centre_loss(found[:, 2 * index : 2 * index + 2], [_targets(pair, only) for pair in pairs], device)
@@ -129,7 +125,7 @@ def _targets(pair: Pair, passes: list[tuple[bool, bool]]) -> Array:
 
 
 def _centre_loss(found: Tensor, targets: list[Array], device: torch.device) -> Tensor:
-    spot, log_length = _batch(targets, device).unbind(1)
+    spot, log_length = batch(targets, device).unbind(1)
     errors = functional.binary_cross_entropy_with_logits(found[:, 0], spot, reduction="none")
     clear = functional.max_pool2d(spot, 3, 1, 1) == 0
     tempting = (errors * clear).flatten(1).topk(3).values.mean()

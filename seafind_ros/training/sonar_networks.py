@@ -1,58 +1,23 @@
 """The sidescan networks: LKU-Net for the last step of alignment, and the two detectors."""
 
-from itertools import pairwise
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from seafind_ros.training.unet import UNet
+
 WIDTHS = (8, 16, 32, 64, 64)
-LARGE_KERNEL = 7
 REACHES_PX = (1, 2, 4)
 
 
-class LargeKernelBlock(nn.Module):
-    """The sum of the identity and 1 x 1, 3 x 3 and 7 x 7 convolutions, folded into one kernel."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.branches = nn.ModuleList(nn.Conv2d(width, width, size, bias=False) for size in (1, 3, LARGE_KERNEL))
-        self.bias = nn.Parameter(torch.zeros(width))
-        self.activation = nn.PReLU()
-
-    def forward(self, x: Tensor) -> Tensor:
-        kernels = [
-            functional.pad(weight, [(LARGE_KERNEL - weight.shape[-1]) // 2] * 4)
-            for weight in self.branches.parameters()
-        ]
-        return self.activation(
-            x + functional.conv2d(x, sum(kernels[1:], kernels[0]), self.bias, padding=LARGE_KERNEL // 2)
-        )
-
-
-def _step(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.PReLU())
-
-
-class LkuNet(nn.Module):
+class LkuNet(UNet):
     """Two roughly aligned textures in; the flow that is left, in pixels, out at half their size."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.first = _step(4 * len(REACHES_PX) + 2, WIDTHS[0])
-        self.down = nn.ModuleList(nn.Sequential(*_step(a, b, 2), LargeKernelBlock(b)) for a, b in pairwise(WIDTHS))
-        self.up = nn.ModuleList(_step(a + b, a) for a, b in pairwise(WIDTHS))
-        self.flow = nn.Conv2d(WIDTHS[0], 2, 3, padding=1)
+        super().__init__(4 * len(REACHES_PX) + 2, 2, WIDTHS, large_kernels=True)
 
-    def forward(self, textures: Tensor) -> Tensor:
-        skips = [self.first(self._agreement(textures))]
-        for down in self.down:
-            skips.append(down(skips[-1]))
-        x = skips.pop()
-        for up in list(self.up)[::-1]:
-            x = up(torch.cat([skips.pop(), functional.interpolate(x, scale_factor=2.0, mode="bilinear")], 1))
-        with torch.autocast(x.device.type, enabled=False):
-            return self.flow(x.float())
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(self._agreement(x))
 
     @staticmethod
     def _agreement(textures: Tensor) -> Tensor:

@@ -1,14 +1,18 @@
 """The VAE: one latent for each 8 x 8 patch, decoded to backbone features rather than pixels."""
 
+from copy import deepcopy
 from pathlib import Path
 
+import numpy as np
+import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from seafind_ros.arrays import Array
 from seafind_ros.inference import folder
 from seafind_ros.training.backbone import Backbone
-from seafind_ros.training.export import read_weights, write_graph
+from seafind_ros.training.export import exported, folded, read_weights, write_graph, write_quantised
 
 STRIDE_PX = 8
 FEATURES, LATENTS, HIDDEN = 192, 16, 96
@@ -32,13 +36,14 @@ class Encoder(nn.Module):
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """From 8-bit BGR pictures, channels last, to each patch's features and mean latent."""
-        pixels = image.permute(0, 3, 1, 2).float() / 255
+        # By way of a flat view, or ONNX Runtime would do the next steps with the channels last, which is slow.
+        pixels = image.flatten(1, 2).transpose(1, 2).unflatten(2, image.shape[1:3]).float()
         # Exposure, colour cast and most of the contrast belong to the water and the camera, not the seabed.
-        pixels = pixels / (pixels.mean((2, 3), keepdim=True) + 0.004) - 1
+        pixels = pixels / (pixels.mean((2, 3), keepdim=True) + 1.02) - 1
         pixels = pixels / (pixels.abs().mean((1, 2, 3), keepdim=True) + 0.08)
-        fine, coarse = self.backbone(pixels)
-        context = functional.interpolate(self.context(coarse), scale_factor=2.0, mode="bilinear")
-        features = self.standardise(torch.cat([fine, context], 1))
+        fine, coarse = self.backbone(pixels.to(self.backbone.conv1.weight.dtype))
+        context = functional.interpolate(self.context(coarse).float(), scale_factor=2.0, mode="bilinear")
+        features = self.standardise(torch.cat([fine.float(), context], 1))
         return features, self.posterior(features)[:, :LATENTS]
 
 
@@ -59,6 +64,16 @@ class Decoder(nn.Module):
             return residual, self.odds((energy + 1e-4).log())
 
 
+class Scorer(Decoder):
+    """The decoder as it runs on a dive, where it also scores each patch against the density."""
+
+    def forward(self, latent: Tensor, features: Tensor, mean: Tensor, whitening: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
+        residual, error = super().forward(latent, features)
+        vectors = torch.cat([latent, residual], 1).flatten(2)[0].T  # the latent alone would discard the anomaly
+        white = (vectors - mean) @ whitening
+        return vectors, error[0, 0], ((white * white).mean(1) + 1e-6).log().reshape(error.shape[2:])
+
+
 class Vae(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -68,14 +83,24 @@ class Vae(nn.Module):
         read_weights(self.encoder, path / folder.ENCODER)
         read_weights(self.decoder, path / folder.DECODER)
 
-    def write(self, path: Path, input_px: tuple[int, int]) -> None:
-        image = torch.zeros(1, input_px[1], input_px[0], 3, dtype=torch.uint8)
-        with torch.no_grad():
-            features, latent = self.encoder.eval()(image)
-        write_graph(self.encoder, {"image": image}, ["features", "latent"], path / folder.ENCODER)
-        write_graph(
-            self.decoder, {"latent": latent, "features": features}, ["residual", "error"], path / folder.DECODER
+    def write(self, path: Path, pictures: list[Array]) -> None:
+        """The encoder in 8 bits for the CPU, scaled to these pictures, and in 16 for a GPU; and the decoder."""
+        image, half, scorer = torch.from_numpy(np.stack(pictures[:2])), deepcopy(self.encoder.eval()), Scorer()
+        half.backbone.half()
+        half.context.half()
+        whole, halved = (
+            exported(encoder, {"image": image}, ["features", "latent"], {0: "batch"})
+            for encoder in (folded(self.encoder), half)
         )
+        write_quantised(whole, ({"image": picture[None]} for picture in pictures), path / folder.QUANTISED)
+        onnx.save(halved, path / folder.ENCODER)
+
+        scorer.load_state_dict(self.decoder.state_dict())
+        with torch.no_grad():
+            features, latent = self.encoder(image[:1])
+        size = LATENTS + FEATURES
+        inputs = {"latent": latent, "features": features, "mean": torch.zeros(size), "whitening": torch.eye(size)}
+        write_graph(scorer, inputs, ["vectors", "error", "surprise"], path / folder.DECODER)
 
     def loss(self, images: Tensor, made: Tensor) -> Tensor:
         """Explain the seabed well, and rendered artefacts badly. `made` is their share of each pixel."""

@@ -15,7 +15,7 @@ from seafind_ros.inference.folder import GENERAL_MODEL
     ("name", "content", "message"),
     [
         ("encoder.onnx", None, "it has no encoder.onnx"),
-        ("encoder.onnx", b"junk", "encoder.onnx is damaged"),
+        ("encoder.int8.onnx", b"junk", "encoder.int8.onnx is damaged"),
         ("density.npz", b"junk", "density.npz is damaged"),
         ("model.json", b"{", "model.json is damaged"),
         ("model.json", json.dumps({"format_version": 2}).encode(), "model format 2"),
@@ -30,14 +30,25 @@ def test_a_wrong_model_folder_is_refused_by_name(tmp_path, name, content, messag
         Detector(model, settings())
 
 
-def test_requiring_a_gpu_gives_one_that_agrees_with_the_cpu_or_an_error():
-    cpu, best = Detector(None, settings(inference__provider="cpu")).vae, Detector(None, settings()).vae
-    if best.provider == "cpu":
-        with pytest.raises(ModelError, match="require_gpu asks for tensorrt or cuda"):
-            Detector(None, settings(inference__require_gpu=True))
-    else:
-        picture = np.random.default_rng(0).integers(0, 255, (336, 448, 3), np.uint8)
-        assert best(picture).error == pytest.approx(cpu(picture).error, abs=0.1)
+def test_a_graph_from_another_model_is_refused(tmp_path):
+    model = shutil.copytree(GENERAL_MODEL, tmp_path / "model")
+    content = bytearray((model / "encoder.onnx").read_bytes())
+    content[len(content) // 2] ^= 1
+    (model / "encoder.onnx").write_bytes(content)
+    with pytest.raises(ModelError, match="the model's graphs are damaged"):
+        Detector(model, settings())
+
+
+def test_opening_a_model_never_unpickles(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    model = shutil.copytree(GENERAL_MODEL, tmp_path / "model")
+    np.savez(model / "density.npz", format_version=np.array([Trap()]))
+    with pytest.raises(ModelError, match=r"density\.npz is damaged"):
+        Detector(model, settings())
+    assert not (tmp_path / "ran").exists()
 
 
 def test_shipped_models_are_small_and_the_runtime_sends_no_telemetry():

@@ -1,0 +1,39 @@
+"""The law of a clean frame's highest score, which turns a false-alarm rate into a threshold."""
+
+from dataclasses import dataclass
+from math import exp, log
+
+import numpy as np
+
+from seafind_ros.arrays import Array
+
+BAND = (0.06, 0.004)  # rates a frame. Scores between these steer the scale; most objects score far higher.
+USUAL_STEP, SCALE_STEP = 0.08, 0.04
+FREEDOM = (0.5, 1.6)  # of the scale, against the model's own, so that no field of debris can hide itself
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """A Gumbel law: seabed passes `usual` ln 2 times a frame, and e times more rarely for each `scale` above it."""
+
+    usual: float = 0.0
+    scale: float = 1.0
+
+    @staticmethod
+    def of(scores: Array) -> "Peaks":
+        median, high = np.quantile(scores, [0.5, 0.95]).tolist()
+        return Peaks(median, max((high - median) / log(log(0.5) / log(0.95)), 0.1))
+
+    def level(self, rate: float) -> float:
+        return self.usual + self.scale * log(log(2) / rate)
+
+    def rarity(self, score: float) -> float:
+        """Minus the log of how often a clean frame scores this high."""
+        return (score - self.usual) / self.scale - log(log(2))
+
+    def learned(self, score: float, prior: "Peaks", *, suspect: bool) -> "Peaks":
+        """Only the side of a level that a score lies on counts, so that no one frame can drag the law far."""
+        low, high = (self.level(rate) for rate in BAND)
+        scale = self.scale * exp(SCALE_STEP * ((low < score < high) - (BAND[0] - BAND[1])))
+        side = 0.0 if suspect else float(np.sign(score - self.usual))
+        return Peaks(self.usual + USUAL_STEP * side, float(np.clip(scale, *np.multiply(FREEDOM, prior.scale))))

@@ -1,0 +1,94 @@
+"""Steiniger and Schröder's chain: an ORB homography, one of five fine alignments, and a difference image."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from seafind_ros.arrays import Array
+from seafind_ros.errors import ModelError
+from seafind_ros.inference import folder
+from seafind_ros.inference.session import Session
+from seafind_ros.papers import difference
+from seafind_ros.settings import Settings
+from seafind_ros.sidescan import levels
+from seafind_ros.sidescan.alignment import Alignment
+from seafind_ros.sidescan.chain import Chain
+from seafind_ros.sidescan.networks import run_padded
+
+MULTIPLES_PX = {"voxelmorph": 64, "lku": 32, "pix2pix": 256}  # that each network needs of a side
+GRAPHS = {name: f"paper_{name}.onnx" for name in (*MULTIPLES_PX, "snippets")}
+FEATURES, FEWEST_MATCHES = 2000, 8
+
+
+def open_chain(model: Path | None, settings: Settings) -> Chain:
+    """The chain that the settings name."""
+    own = settings.sidescan.alignment == settings.sidescan.detector == "seafind"
+    return (Chain if own else PaperChain)(model, settings)
+
+
+class PaperChain(Chain):
+    def __init__(self, model: Path | None, settings: Settings) -> None:
+        super().__init__(model, settings)
+        self._settings, self._steps = settings, settings.sidescan.alignment.split("_")
+        self._sessions = {}
+        for name in GRAPHS.keys() & {*self._steps, "snippets" if settings.sidescan.detector == "difference" else ""}:
+            if not (path := (model or folder.SIDESCAN_MODEL) / GRAPHS[name]).is_file():
+                raise ModelError(
+                    f"the paper's {name} network is not shipped: make a sidescan model with "
+                    "seafind train-sidescan --paper, and give that"
+                )
+            self._sessions[name] = Session(path, settings.inference, any_size=True)
+
+    def align(self, fixed: Array, moving: Array, *, fine: bool = True) -> tuple[Alignment, Array]:
+        if self._steps == ["seafind"]:
+            return super().align(fixed, moving, fine=fine)
+        flow, here = orb_flow(fixed, moving), levels.grid(fixed.shape)
+        aligned = levels.moved(moving, flow)
+        for step in self._steps:
+            ours, theirs = (difference.normalised(raster) for raster in (fixed, aligned))
+            if step == "pix2pix":  # it paints the aligned picture itself, and gives no flow
+                painted = run_padded(self._sessions[step], [theirs], MULTIPLES_PX[step])[0]
+                shown = levels.MIDDLE + 25 * painted[: fixed.shape[0], : fixed.shape[1]]
+                aligned = shown.clip(1, 255).astype(np.uint8) * (aligned > 0)
+            elif step != "orb":
+                more = self._flow(step, ours, theirs)
+                flow = more + cv2.remap(flow, here + more, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+                aligned = levels.moved(moving, flow)
+        return Alignment(flow, 1.0), aligned  # the paper's chain never doubts its alignment
+
+    def changes(self, first: Array, second: Array) -> tuple[Array, Array]:
+        if self._settings.sidescan.detector == "seafind":
+            return super().changes(first, second)
+        classifier = self._sessions["snippets"]
+        return difference.changes(
+            first,
+            second,
+            self._settings.paper.difference_threshold,
+            lambda snippet: classifier(image=snippet[None, None])[0].item(),
+        )
+
+    def _flow(self, step: str, fixed: Array, moving: Array) -> Array:
+        if step == "tvl1":
+            from skimage.registration import optical_flow_tvl1  # noqa: PLC0415 (no vehicle needs it)
+
+            return np.dstack(optical_flow_tvl1(fixed, moving)[::-1])
+        flow = run_padded(self._sessions[step], [fixed, moving], MULTIPLES_PX[step]).transpose(1, 2, 0)
+        return np.ascontiguousarray(flow[: fixed.shape[0], : fixed.shape[1]])
+
+
+def orb_flow(fixed: Array, moving: Array) -> Array:
+    """The flow of the homography between matched features. One that navigation rules out gives way to none."""
+    orb, here, margin = cv2.ORB.create(FEATURES), levels.grid(fixed.shape), (len(moving) - len(fixed)) // 2
+    (ours, our_codes), (theirs, their_codes) = (
+        orb.detectAndCompute(levels.for_display(raster), cv2.erode(raster, np.ones((9, 9), np.uint8)))
+        for raster in (fixed, moving)
+    )
+    matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(our_codes, their_codes) if ours and theirs else ()
+    if len(matches) >= FEWEST_MATCHES:
+        places = np.array([(ours[match.queryIdx].pt, theirs[match.trainIdx].pt) for match in matches])
+        if (homography := cv2.findHomography(places[:, 0], places[:, 1] - margin, cv2.RANSAC, 5.0)[0]) is not None:
+            flow = cv2.perspectiveTransform(here, homography) - here
+            if np.abs(flow).max() <= margin:
+                return flow
+    return np.zeros_like(here)

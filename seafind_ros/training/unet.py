@@ -1,0 +1,56 @@
+"""The U-Net that LKU-Net, VoxelMorph and pix2pix all are."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+LARGE_KERNEL = 7
+
+
+class LargeKernelBlock(nn.Module):
+    """The sum of the identity and 1 x 1, 3 x 3 and 7 x 7 convolutions, folded into one kernel."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.branches = nn.ModuleList(nn.Conv2d(width, width, size, bias=False) for size in (1, 3, LARGE_KERNEL))
+        self.bias = nn.Parameter(torch.zeros(width))
+        self.activation = nn.PReLU()
+
+    def forward(self, x: Tensor) -> Tensor:
+        kernels = [
+            functional.pad(weight, [(LARGE_KERNEL - weight.shape[-1]) // 2] * 4)
+            for weight in self.branches.parameters()
+        ]
+        return self.activation(
+            x + functional.conv2d(x, sum(kernels[1:], kernels[0]), self.bias, padding=LARGE_KERNEL // 2)
+        )
+
+
+def step(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.PReLU())
+
+
+class UNet(nn.Module):
+    """Each width after the first is a stage at half the size."""
+
+    def __init__(self, inputs: int, outputs: int, widths: Sequence[int], *, large_kernels: bool = False) -> None:
+        super().__init__()
+        self.first = step(inputs, widths[0])
+        self.down = nn.ModuleList(
+            nn.Sequential(*step(a, b, 2), *[LargeKernelBlock(b)] * large_kernels) for a, b in pairwise(widths)
+        )
+        self.up = nn.ModuleList(step(a + b, a) for a, b in pairwise(widths))
+        self.last = nn.Conv2d(widths[0], outputs, 3, padding=1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        skips = [self.first(x)]
+        for down in self.down:
+            skips.append(down(skips[-1]))
+        x = skips.pop()
+        for up in list(self.up)[::-1]:
+            x = up(torch.cat([skips.pop(), functional.interpolate(x, scale_factor=2.0, mode="bilinear")], 1))
+        with torch.autocast(x.device.type, enabled=False):
+            return self.last(x.float())

@@ -1,0 +1,78 @@
+"""The GPU's graphs and code paths. What needs a GPU provider skips without one; the rest runs on the CPU."""
+
+import numpy as np
+import onnxruntime
+import pytest
+from helpers import SHORT, settings
+
+from seafind_ros.camera.detector import Detector
+from seafind_ros.errors import ModelError
+from seafind_ros.inference.binding import Bound
+from seafind_ros.inference.folder import GENERAL_MODEL
+from seafind_ros.inference.session import gpu_providers
+from seafind_ros.simulation.survey import Scenery
+
+
+@pytest.fixture(scope="module")
+def pictures():
+    scenery = Scenery(SHORT)
+    return [scenery.photograph(SHORT.map_from_body(time_s) @ SHORT.body_from_camera(0)) for time_s in range(3)]
+
+
+@pytest.fixture(params=["cuda", "tensorrt"])
+def gpu(request):
+    try:
+        return Detector(None, settings(inference__provider=request.param), gpu_batch=2)
+    except ModelError as error:
+        pytest.skip(str(error))
+
+
+def errors(detector, pictures):
+    return np.array([detector.vae.score(code, detector.density).error for code in detector.vae.encode(pictures)])
+
+
+def test_a_gpu_agrees_with_the_cpu(gpu, pictures):
+    cpu = Detector(None, settings(inference__provider="cpu", inference__quantised=False))
+    assert errors(gpu, pictures) == pytest.approx(errors(cpu, pictures), abs=0.2)
+    assert not gpu.vae.trouble
+
+
+@pytest.mark.parametrize("name", ["encoder.onnx", "decoder.onnx"])
+def test_no_node_falls_to_the_cpu(gpu, name):
+    options, graph = onnxruntime.SessionOptions(), (GENERAL_MODEL / name).read_bytes()
+    options.add_free_dimension_override_by_name("batch", 1)
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    providers = gpu_providers(gpu.vae.provider, graph, 1, captured=True)
+    assert onnxruntime.InferenceSession(graph, options, providers=providers).get_providers()[0] == providers[0][0]
+
+
+def test_requiring_a_gpu_that_is_not_there_is_an_error():
+    if Detector(None, settings()).vae.provider != "cpu":
+        pytest.skip("a GPU provider loads here")
+    with pytest.raises(ModelError, match="require_gpu asks for tensorrt or cuda"):
+        Detector(None, settings(inference__require_gpu=True))
+
+
+def test_the_8_bit_encoder_agrees_with_the_16_bit_one(pictures):
+    rough, fine = (
+        errors(Detector(None, settings(inference__provider="cpu", inference__quantised=on)), pictures)
+        for on in (True, False)
+    )
+    assert 0 < np.std(rough - fine) < 0.35
+    assert rough.max(axis=(1, 2)) == pytest.approx(fine.max(axis=(1, 2)), abs=0.8)
+
+
+def test_a_bound_batch_gives_what_single_runs_give():
+    def session(batch):
+        options = onnxruntime.SessionOptions()
+        options.add_free_dimension_override_by_name("batch", batch)
+        return onnxruntime.InferenceSession(GENERAL_MODEL / "encoder.onnx", options, providers=["CPUExecutionProvider"])
+
+    images, bound, single = (
+        np.random.default_rng(0).integers(0, 255, (2, 336, 448, 3), np.uint8),
+        Bound(session(2), "cpu"),
+        session(1),
+    )
+    first, second = bound({"image": images}), bound({"image": images[::-1]})
+    assert first[1][1] == pytest.approx(single.run(None, {"image": images[1:]})[1][0], abs=0.02)
+    assert first[1][1] == pytest.approx(second[1][0], abs=0.02)  # and the first result was not overwritten
