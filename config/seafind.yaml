@@ -17,6 +17,8 @@
     dive: ""
 
     camera:
+      # The others are the camera paper's. They rank a whole dive, so nodes refuse them.
+      method: "seafind"
       # False boxes that you accept over clean seabed. This sets the threshold.
       false_alarms_per_1000_frames: 10.0
       # Length of the smallest object to report.
@@ -25,6 +27,14 @@
       max_size_m: 5.0
       # Frames taken further than this from the seabed show only water, and are skipped.
       max_range_m: 10.0
+      # Drop what the right camera or the frame before shows to be afloat or moving, such as fish.
+      drop_transients: true
+      # Search and learn nothing, as in transit and descent.
+      paused: false
+      # 1.33 for cameras that were calibrated in air and look through a flat port.
+      port_index: 1.0
+      # For a folder of images: a ROS calibration YAML or an ACFR .calib. Empty looks beside the images.
+      calibration: ""
       # How far apart the stamps of a left and a right frame may be.
       pair_tolerance_s: 0.02
       # How long a frame waits for a late pose, altitude or right frame.
@@ -43,6 +53,10 @@
       restore: ""
 
     sidescan:
+      # The others are the sidescan paper's. Each starts from an ORB homography.
+      alignment: "seafind"
+      # difference is the sidescan paper's.
+      detector: "seafind"
       # How sure the detector must be of a change.
       min_confidence: 0.5
       # Length of the smallest change to report.
@@ -53,6 +67,10 @@
       max_offset_m: 12.0
       # Size of a pixel on the ground. The networks find objects 5 to 60 pixels long.
       resolution_m: 0.1
+      # Compare and record nothing, as in transit and descent.
+      paused: false
+      # In an XTF or JSF file with several, use the nearest to this. 0 takes the highest.
+      frequency_khz: 0.0
       # Slant range, for a sonar whose messages do not state it.
       range_m: 0.0
 
@@ -63,6 +81,8 @@
       body_axes: "auto"
       # Latitude and longitude of odometry's origin, for a vehicle that publishes no fix.
       # datum: [-35.07, 150.73]
+      # The projection of a sonar log or a navigation file that gives metres, such as EPSG:32619.
+      crs: ""
       # Dead-reckoning error, one sigma, as a share of the distance run.
       drift_percent: 1.0
       # Error of the datum, and of a fix that states no covariance.
@@ -86,13 +106,27 @@
       # The most drift between two passes over which sightings are joined.
       max_drift_m: 2.0
 
+    revisit:
+      # Height above the seabed for the camera.
+      altitude_m: 2.0
+      # The vehicle's tightest turn.
+      turn_radius_m: 5.0
+      # The vehicle's speed on a revisit.
+      speed_m_s: 1.0
+      # The longest that a revisit may take, with the way there.
+      time_budget_s: 600.0
+      # Of the image's shorter side, until the camera's calibration has come.
+      field_of_view_deg: 35.0
+
     inference:
       # auto takes the first of TensorRT, CUDA and the CPU that loads. A named one must load.
       provider: "auto"
       # Refuse to start on the CPU.
       require_gpu: false
-      # CPU threads for inference. 0 takes the cores there are, up to 4.
+      # CPU threads for inference. 0 takes half of the cores, up to 4.
       threads: 0
+      # On the CPU, run the camera's encoder in 8 bits.
+      quantised: true
 
     topics:
       # In a bag with several candidates, the left or only camera's image topic.
@@ -107,3 +141,13 @@
       fix: ""
       # Likewise, the altimeter's topic.
       altitude: ""
+
+    paper:
+      # Of the pixel VAE that seafind train fits.
+      latent_size: 256
+      # A frame is reported if its L2 or region score is above this.
+      error_percentile: 80.0
+      # A frame is reported if its latent is rarer than this.
+      density_percentile: 80.0
+      # How far two sidescan passes must differ, in standard deviations.
+      difference_threshold: 2.0

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, TimerAction
+from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 
 from launch import Action, LaunchContext, LaunchDescription
@@ -21,9 +22,9 @@ ARGUMENTS = {
     "left": ("stereo/left/image_raw", "The left or only camera's images. camera_info is looked for beside them."),
     "right": ("stereo/right/image_raw", "The right camera's images."),
     "sidescan": ("sidescan", "Namespace of the sidescan's topics: ping, raw, or port and starboard."),
-    "odometry": ("odometry", "nav_msgs/Odometry"),
+    "odometry": ("odometry", "nav_msgs/Odometry or cola2_msgs/NavSts"),
     "fix": ("fix", "sensor_msgs/NavSatFix"),
-    "altitude": ("altitude", "sensor_msgs/Range"),
+    "altitude": ("altitude", "sensor_msgs/Range or marine_acoustic_msgs/Dvl"),
 }
 
 
@@ -48,8 +49,14 @@ def nodes(context: LaunchContext) -> list[Action]:
     }
     in_file = read_yaml(params_file.read_bytes(), str(params_file))
     sidescan = ["sidescan_change"] if any(given[name] or in_file.get(name) for name in BASELINES) else []
-    return [
-        Node(
+
+    def node(name: str) -> Node:
+        def again(event: ProcessExited, context: LaunchContext) -> list[Action]:
+            """Status 1 is a refusal of the settings, which starting again would not cure."""
+            dead = event.returncode not in (0, 1) and not context.is_shutdown
+            return [TimerAction(period=0.5, actions=[node(name)])] if dead else []
+
+        return Node(
             package="seafind_ros",
             executable=name,
             name=name,
@@ -57,9 +64,10 @@ def nodes(context: LaunchContext) -> list[Action]:
             parameters=[str(params_file), parameters],
             remappings=remappings,
             output="screen",
+            on_exit=again,
         )
-        for name in ("camera_anomaly", *sidescan, "contacts")
-    ]
+
+    return [node(name) for name in ("camera_anomaly", *sidescan, "contacts")]
 
 
 def generate_launch_description() -> LaunchDescription:

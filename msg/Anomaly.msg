@@ -9,8 +9,8 @@ float64 y1
 
 # Higher is more anomalous.
 float64 score
-# Log of how much rarer over clean seabed this score is than the threshold.
-float64 margin
+# Minus the log of how often a frame of clean seabed scores this high.
+float64 rarity
 # The frame's edge cuts the region, so its size is only a least size.
 bool cut
 
@@ -21,5 +21,6 @@ float64 length_m
 float64 width_m
 
 SeabedBox seabed
-# JPEG
+# JPEGs of the region with its surroundings, and of the anomaly map there.
 uint8[] thumbnail
+uint8[] heatmap

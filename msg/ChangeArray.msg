@@ -14,7 +14,7 @@ float64 offset_north_m
 float64 not_compared_m2
 geometry_msgs/Polygon[] not_compared
 
-# The same in detail: cells of 0.5 m, in rows from south to north, each from west to east, whatever odometry's axes.
+# The same in detail: cells of 0.25 m, in rows from south to north, each from west to east, whatever odometry's axes.
 uint8 NOT_SWEPT=0
 uint8 NADIR=1
 uint8 SHADOW=2
@@ -24,5 +24,10 @@ uint8 COMPARED=5
 # The south-west cell, counted from odometry's origin.
 int32 cells_west
 int32 cells_south
-uint32 cells_per_row
+# PNG. Empty for a message that only brings changes.
 uint8[] cells
+# JPEG of the seabed on the same cells.
+uint8[] mosaic
+
+# What the positions rest on that a reader should know, such as an assumed mount.
+string[] remarks

@@ -1,14 +1,22 @@
+string TENTATIVE=tentative
+string CONFIRMED=confirmed
+string DISMISSED=dismissed
+
 # Stable within a dive. When two contacts prove to be one, the older id stays and the other moves to merged_ids.
 uint32 id
 uint32[] merged_ids
-# anomaly, appeared or disappeared
+# anomaly, appeared or disappeared. A change keeps its kind when the camera sees it too.
 string kind
-# From 0 to 1. It ranks contacts, and is not a calibrated probability.
+string state
+# The chance that there is an object here.
 float64 confidence
 float64 score
+string note
 
 # In the present dive's navigation: steer by this.
 SeabedBox seabed
+# Of the latitude and longitude, in square metres, row by row: east, then north. NaN unless georeferenced.
+float64[4] covariance
 # For a change, its place in the baseline's navigation. Only the georeferenced half holds.
 SeabedBox baseline
 float64 length_m
@@ -16,6 +24,9 @@ float64 width_m
 # If false, no frame held the whole object, and it may be larger.
 bool seen_whole
 
-uint32 sightings
+uint32 camera_sightings
+uint32 sidescan_sightings
 builtin_interfaces/Time first_seen
 builtin_interfaces/Time last_seen
+# Its best picture, as JPEG. Only the list service fills this in.
+uint8[] thumbnail

@@ -8,7 +8,7 @@ from typing import get_args
 
 from pydantic.fields import FieldInfo
 
-from seafind_ros.settings import NodeSettings, Settings, fields
+from seafind_ros.settings import LIVE, NodeSettings, Settings, fields
 
 ROOT = Path(__file__).parent.parent
 BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
@@ -18,7 +18,7 @@ PAGE = """# Settings
 One schema serves the nodes and the command line. An unknown or impossible setting is an error that names it.
 
 - Live: copy [config/seafind.yaml](../config/seafind.yaml), edit it, and pass it as `params_file:=`. A node reads
-  its parameters when it is configured, and refuses changes until it is cleaned up. In a list, ROS wants every
+  its parameters when it is configured. Those marked *Live* can change while it runs. In a list, ROS wants every
   number written alike: `0.0`, not `0`.
 - Offline: `--config FILE` takes the same file, or plain YAML without the `ros__parameters` lines.
   `--set camera.min_size_m=0.2` overrides one setting.
@@ -59,7 +59,7 @@ def allowed(field: FieldInfo) -> str:
 def texts() -> dict[Path, str]:
     rows = [
         f"| `{name}` | {'not set' if field.default is None else f'`{json.dumps(field.default)}`'} | {allowed(field)} "
-        f"| {'Nodes only. ' * ('.' not in name)}{(field.description or '').translate(ESCAPES)} |\n"
+        f"| {'Nodes only. ' * ('.' not in name)}{'*Live.* ' * (name in LIVE)}{(field.description or '').translate(ESCAPES)} |\n"
         for name, field in (*fields(NodeSettings), *fields(Settings))
     ]
     return {

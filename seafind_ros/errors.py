@@ -27,3 +27,7 @@ class BaselineError(SeafindError):
 
 class OutputError(SeafindError):
     """An output folder or stored result that cannot be used."""
+
+
+class ContactError(SeafindError):
+    """A request about a contact that cannot be met, or a report of one that is damaged."""

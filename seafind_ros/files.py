@@ -1,6 +1,7 @@
-"""Writing files so that no reader, and no crash, meets half of one."""
+"""Reading text, and writing files so that no reader, and no crash, meets half of one."""
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,16 +9,50 @@ from secrets import token_hex
 from tempfile import TemporaryDirectory
 
 from seafind_ros.dives import new_dive_id
-from seafind_ros.errors import OutputError
+from seafind_ros.errors import OutputError, SeafindError
+from seafind_ros.limits import MOST_TEXT_BYTES
+
+
+def read_text(path: Path) -> str:
+    """A file that a person typed or saved."""
+    if path.stat().st_size > MOST_TEXT_BYTES:
+        raise SeafindError(f"{path} is over the limit of {MOST_TEXT_BYTES >> 20} MB for a text file")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise SeafindError(f"{path} is not UTF-8 text: save it again with that encoding") from None
+
+
+def is_full(path: Path) -> bool:
+    """Whether the disk that a path is on, or would be on, has no room to speak of."""
+    return free_bytes(path) < 1 << 20
+
+
+def free_bytes(path: Path) -> int:
+    return shutil.disk_usage(nearest_existing(path)).free
+
+
+def nearest_existing(path: Path) -> Path:
+    return next(place for place in (path.resolve(), *path.resolve().parents) if place.exists())
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """A scratch file that takes this name once it is on the disk."""
+    partial = path.with_name(f".{path.name}.partial")
+    partial.unlink(missing_ok=True)
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    with whole(path) as partial:
+        partial.write_bytes(content)
 
 
 @contextmanager
@@ -30,6 +65,9 @@ def new_folder(path: Path) -> Iterator[Path]:
     with TemporaryDirectory(dir=path.parent, prefix=".seafind-") as scratch:
         (built := Path(scratch, path.name)).mkdir()
         yield built
+        for file in filter(Path.is_file, built.rglob("*")):
+            with file.open("rb+") as written:
+                os.fsync(written.fileno())
         built.replace(path)
 
 

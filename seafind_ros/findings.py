@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from seafind_ros.navigation.boxes import EarthBox, SeabedBox
+from seafind_ros.navigation.boxes import EarthBox, Point, SeabedBox
 from seafind_ros.navigation.coverage import Cells
 from seafind_ros.records import Side
 
@@ -13,9 +13,10 @@ NO_SCORE = -20.0  # of a frame that was not searched; every other score is highe
 class Detection:
     box_px: tuple[float, float, float, float]  # x0, y0, x1, y1 in the original image
     score: float
-    margin: float  # log of how much rarer over clean seabed this score is than the threshold
+    rarity: float  # minus the log of how often a frame of clean seabed scores this high
     cut: bool  # by the frame's edge, so that the size is only a least size
     thumbnail: bytes  # JPEG
+    heatmap: bytes  # JPEG of the anomaly map over the thumbnail's ground
     range_source: str = ""  # stereo or altimeter; empty if neither gave a range
     range_m: float | None = None
     size_m: tuple[float, float] | None = None
@@ -27,10 +28,16 @@ class Detection:
 class FrameResult:
     stamp_ns: int
     name: str
-    status: str  # searched, or why not: blank, too_far, unreadable
+    status: str  # searched, or why not: blank, too_far, unreadable, paused
     score: float = NO_SCORE
     threshold: float = 0.0
     detections: tuple[Detection, ...] = ()
+    ground: tuple[Point, ...] = ()  # the outline of what was searched, in odometry; empty without a pose or a height
+    doubts: tuple[Point, ...] = ()  # east, north and radius of each part of it that is not plainly clear
+    latent: tuple[float, ...] = ()  # the mean over its patches
+    moved: bool = True  # until the view has changed once, what touches the frame's edge may be the vehicle's own
+    lost: int = 0  # frames since the one before that were never searched
+    remarks: tuple[str, ...] = ()  # what its positions rest on that a reader should know
 
 
 @dataclass(frozen=True)
@@ -52,3 +59,4 @@ class SwathResult:
     alignment_confidence: float = 0.0
     offset_m: tuple[float, float] | None = None  # east and north, from the present navigation to the baseline's
     changes: tuple[Change, ...] = ()
+    remarks: tuple[str, ...] = ()

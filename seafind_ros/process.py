@@ -4,6 +4,8 @@ import ctypes
 import os
 import platform
 
+from seafind_ros.limits import MOST_PIXELS
+
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
@@ -13,6 +15,7 @@ def tune_process() -> None:
     os.environ.setdefault(
         "OPENCV_LOG_LEVEL", "SILENT"
     )  # it remarks on every unusual TIFF tag; real faults are ours to word
+    os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MOST_PIXELS))
     # By default each 10 MB frame is mapped afresh, and its page faults cost more than decoding it.
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)

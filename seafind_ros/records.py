@@ -36,6 +36,8 @@ class Calibration:
     distortion: Array
     fisheye: bool
     rig_from_camera: Array | None  # 4 x 4, where the stereo calibration gives it
+    aspect: float  # width by height of the images that it is for
+    port_index: float = 1.0  # the refraction at a flat port that the calibration leaves out
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,10 @@ class Group(BaseModel):
 
 
 class CameraSettings(Group):
+    method: Annotated[Literal["seafind", "l2", "region", "dbscan", "kde", "joint"], ANY_CASE] = Field(
+        default="seafind",
+        description="The others are the camera paper's. They rank a whole dive, so nodes refuse them.",
+    )
     false_alarms_per_1000_frames: Number = Field(
         default=10.0,
         gt=0,
@@ -47,6 +51,21 @@ class CameraSettings(Group):
         default=10.0,
         gt=0,
         description="Frames taken further than this from the seabed show only water, and are skipped.",
+    )
+    drop_transients: bool = Field(
+        default=True,
+        description="Drop what the right camera or the frame before shows to be afloat or moving, such as fish.",
+    )
+    paused: bool = Field(default=False, description="Search and learn nothing, as in transit and descent.")
+    port_index: Number = Field(
+        default=1.0,
+        ge=1,
+        le=1.5,
+        description="1.33 for cameras that were calibrated in air and look through a flat port.",
+    )
+    calibration: str = Field(
+        default="",
+        description="For a folder of images: a ROS calibration YAML or an ACFR .calib. Empty looks beside the images.",
     )
     pair_tolerance_s: Number = Field(
         default=0.02, ge=0, le=0.5, description="How far apart the stamps of a left and a right frame may be."
@@ -77,6 +96,12 @@ class DensitySettings(Group):
 
 
 class SidescanSettings(Group):
+    alignment: Annotated[Literal["seafind", "orb", "tvl1", "voxelmorph", "pix2pix", "lku", "tvl1_lku"], ANY_CASE] = (
+        Field(default="seafind", description="The others are the sidescan paper's. Each starts from an ORB homography.")
+    )
+    detector: Annotated[Literal["seafind", "difference"], ANY_CASE] = Field(
+        default="seafind", description="difference is the sidescan paper's."
+    )
     min_confidence: Number = Field(default=0.5, ge=0.1, lt=1, description="How sure the detector must be of a change.")
     min_size_m: Number = Field(default=0.3, ge=0, description="Length of the smallest change to report.")
     max_size_m: Number = Field(default=10.0, gt=0, description="Length of the largest change to report.")
@@ -89,11 +114,32 @@ class SidescanSettings(Group):
         le=0.5,
         description="Size of a pixel on the ground. The networks find objects 5 to 60 pixels long.",
     )
+    paused: bool = Field(default=False, description="Compare and record nothing, as in transit and descent.")
+    frequency_khz: Number = Field(
+        default=0.0,
+        ge=0,
+        description="In an XTF or JSF file with several, use the nearest to this. 0 takes the highest.",
+    )
     range_m: Number = Field(
         default=0.0, ge=0, le=1000, description="Slant range, for a sonar whose messages do not state it."
     )
 
     _sizes_in_order = model_validator(mode="after")(_check_sizes)
+
+
+class PaperSettings(Group):
+    """For the papers' methods only."""
+
+    latent_size: int = Field(default=256, ge=8, le=2048, description="Of the pixel VAE that seafind train fits.")
+    error_percentile: Number = Field(
+        default=80.0, ge=0, lt=100, description="A frame is reported if its L2 or region score is above this."
+    )
+    density_percentile: Number = Field(
+        default=80.0, ge=0, lt=100, description="A frame is reported if its latent is rarer than this."
+    )
+    difference_threshold: Number = Field(
+        default=2.0, gt=0, description="How far two sidescan passes must differ, in standard deviations."
+    )
 
 
 class NavigationSettings(Group):
@@ -109,6 +155,10 @@ class NavigationSettings(Group):
         default=None,
         description="Latitude and longitude of odometry's origin, for a vehicle that publishes no fix.",
         examples=[[-35.07, 150.73]],
+    )
+    crs: str = Field(
+        default="",
+        description="The projection of a sonar log or a navigation file that gives metres, such as EPSG:32619.",
     )
     drift_percent: Number = Field(
         default=1.0, ge=0, le=100, description="Dead-reckoning error, one sigma, as a share of the distance run."
@@ -152,6 +202,20 @@ class ContactSettings(Group):
     )
 
 
+class RevisitSettings(Group):
+    """What a request for a revisit leaves at 0."""
+
+    altitude_m: Number = Field(default=2.0, gt=0, le=50, description="Height above the seabed for the camera.")
+    turn_radius_m: Number = Field(default=5.0, ge=0.1, le=500, description="The vehicle's tightest turn.")
+    speed_m_s: Number = Field(default=1.0, gt=0, le=10, description="The vehicle's speed on a revisit.")
+    time_budget_s: Number = Field(
+        default=600.0, gt=0, le=7200, description="The longest that a revisit may take, with the way there."
+    )
+    field_of_view_deg: Number = Field(
+        default=35.0, gt=0, lt=170, description="Of the image's shorter side, until the camera's calibration has come."
+    )
+
+
 class InferenceSettings(Group):
     provider: Annotated[Literal["auto", "tensorrt", "cuda", "cpu"], ANY_CASE] = Field(
         default="auto",
@@ -159,8 +223,9 @@ class InferenceSettings(Group):
     )
     require_gpu: bool = Field(default=False, description="Refuse to start on the CPU.")
     threads: int = Field(
-        default=0, ge=0, le=256, description="CPU threads for inference. 0 takes the cores there are, up to 4."
+        default=0, ge=0, le=256, description="CPU threads for inference. 0 takes half of the cores, up to 4."
     )
+    quantised: bool = Field(default=True, description="On the CPU, run the camera's encoder in 8 bits.")
 
     @model_validator(mode="after")
     def _gpu_is_possible(self) -> "InferenceSettings":
@@ -191,8 +256,10 @@ class Settings(Group):
     navigation: NavigationSettings = NavigationSettings()
     mounts: MountSettings = MountSettings()
     contacts: ContactSettings = ContactSettings()
+    revisit: RevisitSettings = RevisitSettings()
     inference: InferenceSettings = InferenceSettings()
     topics: TopicSettings = TopicSettings()
+    paper: PaperSettings = PaperSettings()
 
 
 class NodeSettings(Group):
@@ -209,6 +276,16 @@ class NodeSettings(Group):
         pattern=r"^(\w[\w.-]*)?$",
         description="The dive's id. A node restarted with the same id resumes. Empty starts a new dive.",
     )
+
+
+# What a running node lets change.
+LIVE = {
+    *(f"{sensor}.{name}" for sensor in ("camera", "sidescan") for name in ("min_size_m", "max_size_m", "paused")),
+    *(f"camera.{name}" for name in ("false_alarms_per_1000_frames", "max_range_m", "drop_transients")),
+    *(f"revisit.{name}" for name in RevisitSettings.model_fields),
+    "sidescan.min_confidence",
+    "contacts.min_confidence",
+}
 
 
 def fields(group: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -270,7 +347,15 @@ def _flattened(tree: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]
             yield f"{prefix}{name}", value
 
 
+def changed(settings: Settings, values: Mapping[str, Any]) -> Settings:
+    return parse(dict(_flattened(settings.model_dump(exclude_none=True), "")) | dict(values))[0]
+
+
 def load(config: Path | None = None, overrides: list[str] | None = None) -> Settings:
+    return load_both(config, overrides)[0]
+
+
+def load_both(config: Path | None, overrides: list[str] | None) -> tuple[Settings, NodeSettings]:
     """Settings from a YAML file, then from overrides of the form name=value."""
     values = read_yaml(config.read_bytes(), str(config)) if config else {}
     for override in overrides or []:
@@ -278,4 +363,4 @@ def load(config: Path | None = None, overrides: list[str] | None = None) -> Sett
         if not equals:
             raise SettingsError(f"a setting is given as name=value, not as {override!r}")
         values |= read_yaml(f"{name}: {value}", override)
-    return parse(values)[0]
+    return parse(values)

@@ -7,13 +7,15 @@ from dataclasses import replace
 import numpy as np
 import pymap3d
 
+from seafind_ros.camera.detector import Detector
 from seafind_ros.camera.exposure import ExposureQueue
-from seafind_ros.records import SECOND_NS, Odometry
+from seafind_ros.records import SECOND_NS, Odometry, Picture
 from seafind_ros.settings import Settings, parse
 from seafind_ros.simulation import recording
 from seafind_ros.simulation.sonar import Echoer, Sonar
 from seafind_ros.simulation.survey import Survey, Target
-from seafind_ros.sources.messages import Message, decode
+from seafind_ros.sources.channels import Message
+from seafind_ros.sources.messages import decode
 
 SHORT = Survey(targets=(Target("box", 0.5, 0.1, 0.3), Target("ring", 2.2, -0.2, 0.4)), lines=1, line_length_m=3)
 
@@ -30,6 +32,20 @@ def records(survey):
 def exposures(stream, config=None):
     queue = ExposureQueue(config or Settings())
     return [exposure for record in stream for exposure in queue.add(record)] + queue.flush()
+
+
+def search(shots, detector=None, **values):
+    detector = detector or Detector(None, settings(**values))
+    return [detector.process(exposure).frame for exposure in shots]
+
+
+def showing(exposure, pixels):
+    return replace(exposure, left=replace(exposure.left, decode=lambda: Picture(pixels, pixels.shape[1::-1])))
+
+
+def rewritten(survey, change):
+    """The survey's messages, each replaced by those that `change` gives for it."""
+    return [entry for original in recording.messages(survey) for entry in change(*original)]
 
 
 def odometry(time_s, position, quaternion=(0, 0, 0, 1), frame="odom", body="base_link"):

@@ -32,7 +32,7 @@ def test_a_site_model_for_australia(data, tmp_path):
 
 def test_untouched_seabed_gives_no_box(data, tmp_path):
     summary = replay(data / "camera/geotiff_strip", tmp_path)
-    assert (summary.searched, summary.boxes) == (8, 0)
+    assert (summary.tally["searched"], summary.tally["boxes"]) == (8, 0)
 
 
 def test_the_sidescan_survey(data, tmp_path):
@@ -88,5 +88,5 @@ def test_the_wreck_is_where_it_should_be_and_has_not_changed(data, tmp_path):
             mosaic.crs, "EPSG:4326", *zip(mosaic.xy(*np.median(bright, axis=0)), strict=True)
         )
     assert metres_between((latitude, longitude), (48.44572, -68.82805)) < 10  # the wreck is 25 m long
-    assert replay(log, tmp_path, baseline=tmp_path / "baseline").swaths > 10
+    assert replay(log, tmp_path, baseline=tmp_path / "baseline").tally["swaths"] > 10
     assert contacts(tmp_path) == []

@@ -1,48 +1,58 @@
 """What commands print."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import track
 from rich.table import Table
 
 from seafind_ros.errors import DiveError
-from seafind_ros.outputs.folder import CONTACTS, REPORT
-from seafind_ros.replay import Summary
 
-MOST_ROWS = 20
-_OUT = Console(markup=False, highlight=False, soft_wrap=True)
+if TYPE_CHECKING:
+    from seafind_ros.replay import Summary
+
+MOST_ROWS, UNWRAPPED = 20, 400
+_OUT = Console(markup=False, highlight=False, width=UNWRAPPED)
 _ERR = Console(markup=False, highlight=False, soft_wrap=True, stderr=True)
 
 
 def progress(steps: range, label: str) -> Iterable[int]:
-    return track(steps, label, console=_ERR, disable=not _ERR.is_terminal)
+    return track(steps, label, console=_ERR) if _ERR.is_terminal else steps
 
 
-def warn(text: str) -> None:
-    _ERR.print(f"Note: {text}", style="yellow")
+def warn(*texts: str) -> None:
+    for text in texts:
+        _ERR.print(f"Note: {text}", style="yellow")
 
 
-def show(summary: Summary) -> None:
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    made = Table(*columns, box=None)
+    for row in rows:
+        made.add_row(*("" if cell is None else str(cell) for cell in row))
+    _OUT.print(made)
+
+
+def show(summary: "Summary") -> None:
+    tally = summary.tally
     _OUT.print(
-        f"Frames searched: {summary.searched}. Boxes: {summary.boxes}. Swaths: {summary.swaths}. On: {summary.provider}"
+        f"Frames searched: {tally['searched']}. Boxes: {tally['boxes']}. Swaths: {tally['swaths']}. On: {summary.provider}"
     )
     show_contacts(summary.output)
     if summary.fault:
         raise DiveError(f"{summary.fault}; the results from the rest are in {summary.output}")
-    for remark in summary.remarks:
-        warn(remark)
+    warn(*summary.remarks)
 
 
 def show_contacts(output: Path) -> None:
+    from seafind_ros.outputs.exports import CONTACTS
+    from seafind_ros.outputs.report import REPORT
+
     contacts = [feature["properties"] for feature in json.loads((output / CONTACTS).read_bytes())["features"]]
-    columns = ("id", "kind", "latitude", "longitude", "sigma_m", "length_m", "confidence")
-    table = Table(*columns, box=None)
-    for contact in contacts[:MOST_ROWS]:
-        table.add_row(*(str(contact[column]) for column in columns))
+    columns = ("id", "kind", "state", "latitude", "longitude", "sigma_m", "length_m", "confidence")
     _OUT.print(f"Contacts: {len(contacts)}")
     if contacts:
-        _OUT.print(table, soft_wrap=False)
-    _OUT.print(f"Report: {(output / REPORT).resolve()}")
+        table(columns, ([contact[column] for column in columns] for contact in contacts[:MOST_ROWS]))
+    _OUT.print(f"Report: {(output / REPORT).resolve()}", soft_wrap=True)

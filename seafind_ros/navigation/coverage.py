@@ -1,6 +1,7 @@
-"""Which ground the sidescan compared with its baseline, and why not the rest."""
+"""Which ground was searched, and why not the rest."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import product
@@ -10,19 +11,22 @@ import numpy as np
 
 from seafind_ros.arrays import Array
 
-CELL_M = 0.5
+CELL_M = 0.25
 BLOCK = 256  # cells a side
+KEPT_BLOCKS = 48
 _FINE = 4
+
+Key = tuple[int, int]
 
 
 class Cover(IntEnum):
-    """Where passes disagree, the higher counts. 0 is ground that the sonar did not sweep."""
+    """Where passes disagree, the higher counts. 0 is ground that was not swept."""
 
     NADIR = 1
     SHADOW = 2
     NO_BASELINE = 3
     UNJUDGED = 4
-    COMPARED = 5
+    COMPARED = 5  # for the camera, searched
 
 
 @dataclass(frozen=True)
@@ -32,13 +36,30 @@ class Cells:
     west: int
     south: int
     cover: Array
+    levels: Array | None = None  # the sidescan's picture of them
+
+    @staticmethod
+    def within(outline_m: Array) -> "Cells":
+        """Searched wherever a cell's centre lies inside a convex outline."""
+        corners = outline_m[:, :2] / CELL_M
+        low, high = np.floor(corners.min(axis=0)).astype(int), np.ceil(corners.max(axis=0)).astype(int)
+        centres = np.dstack(np.meshgrid(*(np.arange(a, b) + 0.5 for a, b in zip(low, high, strict=True))))
+        return Cells(*low.tolist(), (depth_inside(corners, centres) > 0) * np.uint8(Cover.COMPARED))
 
     def areas_m2(self) -> Counter[Cover]:
-        return Counter({cover: int(np.count_nonzero(self.cover == cover) * CELL_M**2) for cover in Cover})
+        return _areas_m2(np.bincount(self.cover.ravel(), minlength=max(Cover) + 1))
 
     def outlines(self, mask: Array) -> list[list[Array]]:
         """Of a mask over these cells, in metres east and north."""
         return [[(ring + np.array([self.west, self.south])) * CELL_M for ring in patch] for patch in outlines(mask)]
+
+
+def depth_inside(outline: Array, places: Array) -> Array:
+    """How far each place lies inside the nearest edge of a convex outline. Negative outside."""
+    edges = np.roll(outline, -1, axis=0) - outline
+    normals = edges[:, ::-1] * [-1, 1] / (np.linalg.norm(edges, axis=1, keepdims=True) + 1e-12)
+    normals *= np.sign(((outline.mean(axis=0) - outline) * normals).sum())
+    return np.asarray((places @ normals.T - (outline * normals).sum(axis=1)).min(axis=-1))
 
 
 def outlines(mask: Array) -> list[list[Array]]:
@@ -55,11 +76,16 @@ def outlines(mask: Array) -> list[list[Array]]:
 
 
 class Coverage:
-    """A whole dive's cells, in blocks, so that only swept ground takes room."""
+    """One sensor's cells, in blocks. Only those in use are kept here; `load` brings back one that was stored."""
 
-    def __init__(self) -> None:
-        self.blocks: dict[tuple[int, int], tuple[Cells, float]] = {}  # each with the distance run when last swept
-        self.changed: set[tuple[int, int]] = set()
+    def __init__(self, load: Callable[[Key], Cells | None] = lambda _: None, counts: Iterable[int] = ()) -> None:
+        self._load = load
+        self.blocks: dict[Key, Cells] = {}
+        self.changed: dict[Key, float] = {}  # each with the distance run when it was last swept
+        self.counts = np.array(list(counts) or [0] * (max(Cover) + 1))  # of cells, by cover
+
+    def block(self, key: Key) -> Cells | None:
+        return self.blocks.get(key) or self._load(key)
 
     def add(self, cells: Cells, run_m: float) -> None:
         rows, columns = cells.cover.shape
@@ -68,19 +94,32 @@ class Coverage:
             for start, size in ((cells.west, columns), (cells.south, rows))
         )
         for key in product(next(spans), next(spans)) if cells.cover.size else ():
-            block = (
-                self.blocks[key][0]
-                if key in self.blocks
-                else Cells(key[0] * BLOCK, key[1] * BLOCK, np.zeros((BLOCK, BLOCK), np.uint8))
-            )
-            x, y = cells.west - block.west, cells.south - block.south
-            window = block.cover[max(y, 0) : y + rows, max(x, 0) : x + columns]
-            np.maximum(window, cells.cover[max(-y, 0) :, max(-x, 0) :][: len(window), : window.shape[1]], out=window)
-            self.blocks[key] = (block, run_m)
-            self.changed.add(key)
+            x, y = cells.west - key[0] * BLOCK, cells.south - key[1] * BLOCK
+            own = np.s_[max(y, 0) : y + rows, max(x, 0) : x + columns]
+            part = np.s_[max(-y, 0) : BLOCK - y, max(-x, 0) : BLOCK - x]
+            if not cells.cover[part].any():
+                continue
+            block = self.block(key) or Cells(key[0] * BLOCK, key[1] * BLOCK, *np.zeros((2, BLOCK, BLOCK), np.uint8))
+            better = cells.cover[part] > block.cover[own]
+            for sign, cover in ((-1, block.cover[own]), (1, cells.cover[part])):
+                self.counts += sign * np.bincount(cover[better], minlength=len(self.counts))
+            block.cover[own][better] = cells.cover[part][better]
+            if cells.levels is not None and block.levels is not None:
+                block.levels[own][better] = cells.levels[part][better]
+            self.blocks.pop(key, None)
+            self.blocks[key], self.changed[key] = block, run_m
+
+    def stored(self) -> None:
+        """The changed blocks are safe, so the least recent can go."""
+        self.changed.clear()
+        self.blocks = dict(list(self.blocks.items())[-KEPT_BLOCKS:])
 
     def areas_m2(self) -> Counter[Cover]:
-        return sum((block.areas_m2() for block, _ in self.blocks.values()), Counter())
+        return _areas_m2(self.counts)
+
+
+def _areas_m2(counts: Array) -> Counter[Cover]:
+    return Counter({cover: round(counts[cover] * CELL_M**2) for cover in Cover})
 
 
 def in_words(areas_m2: Counter[Cover]) -> str:

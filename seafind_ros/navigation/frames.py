@@ -56,6 +56,10 @@ class MountTree:
     def add(self, mount: Mount) -> None:
         self._mounts[mount.child] = mount
 
+    def body(self) -> str:
+        """The vehicle's frame, for odometry that does not name it."""
+        return next((mount.parent for mount in self._mounts.values() if "base_link" in mount.parent), "base_link")
+
     def lookup(self, target: str, source: str) -> Array | None:
         """target_from_source, or None if no chain of mounts joins them."""
         (root, root_from_target), (other, root_from_source) = self._rooted(target), self._rooted(source)

@@ -7,7 +7,7 @@ from seafind_ros.records import SECOND_NS
 
 T = TypeVar("T")
 KEEP_NS = 60 * SECOND_NS
-TIME_JUMP_NS = 5 * SECOND_NS  # a reading this much older than the newest is not late: the clock was set back
+SET_BACK_NS = SECOND_NS // 4  # a reading this much older than the newest is not late: the clock was set back
 
 
 class History(Generic[T]):
@@ -21,11 +21,14 @@ class History(Generic[T]):
         return self._stamps[-1] if self._stamps else None
 
     def add(self, stamp_ns: int, value: T) -> None:
-        jumped = self._stamps and stamp_ns < self._stamps[-1] - TIME_JUMP_NS
+        jumped = self._stamps and stamp_ns < self._stamps[-1] - SET_BACK_NS
         expired = len(self._stamps) if jumped else bisect_left(self._stamps, stamp_ns - KEEP_NS)
         del self._stamps[:expired], self._values[:expired]
         place = slice(bisect_left(self._stamps, stamp_ns), bisect_right(self._stamps, stamp_ns))
         self._stamps[place], self._values[place] = [stamp_ns], [value]
+
+    def clear(self) -> None:
+        del self._stamps[:], self._values[:]
 
     def around(self, stamp_ns: int) -> tuple[T, T, float] | None:
         """The readings either side of a stamp and how far between them it lies. Never extrapolates."""

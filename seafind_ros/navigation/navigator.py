@@ -1,28 +1,17 @@
 """Where the vehicle and its sensors were at any stamp, from odometry, fixes, altitude and mounts."""
 
-from bisect import bisect_right
 from collections import deque
-from dataclasses import dataclass
-from math import dist
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from seafind_ros.arrays import Array
 from seafind_ros.navigation import frames
-from seafind_ros.navigation.history import TIME_JUMP_NS, History
+from seafind_ros.navigation.history import History
 from seafind_ros.navigation.tie import Tie
+from seafind_ros.navigation.track import Track
 from seafind_ros.records import Altitude, Fix, Mount, Odometry, Record
 from seafind_ros.settings import MountPose, Settings
-
-TRACK_STEP_M = 0.5  # coarse enough that jitter while hovering adds no distance
-
-
-@dataclass(frozen=True)
-class TrackPoint:
-    stamp_ns: int
-    run_m: float
-    position_m: tuple[float, float, float]
 
 
 class Navigator:
@@ -37,7 +26,7 @@ class Navigator:
         self.altitudes: History[Altitude] = History(self._settings.max_gap_s)
         self.tree = frames.MountTree()
         self.assumed_mounts: set[str] = set()
-        self.track: list[TrackPoint] = []
+        self.track = Track()
         self.tie = Tie(self._settings.drift_percent / 100)
         if self._settings.datum:
             self.tie.observe(0, np.zeros(2), *self._settings.datum, self._settings.fix_sigma_m)
@@ -87,45 +76,29 @@ class Navigator:
         beam = mount[:3, 0] if mount[2, 0] < -0.5 else np.array([0, 0, -1.0])  # noqa: PLR2004
         return np.asarray(mount[:3, 3] + beam * (before.range_m * (1 - share) + after.range_m * share))
 
-    def run_m(self, stamp_ns: int) -> float:
-        """The distance run by this stamp."""
-        index = bisect_right(self.track, stamp_ns, key=lambda point: point.stamp_ns)
-        return self.track[max(index - 1, 0)].run_m if self.track else 0.0
-
     def remarks(self) -> list[str]:
         return [
             f"the {sensor} is assumed to lie square, at the vehicle's origin: "
             f"/tf_static does not place it, and mounts.{sensor} is not set"
-            for sensor in sorted(self.assumed_mounts)
+            for sensor in sorted(self.assumed_mounts.copy())
         ]
 
     def _mount(self, sensor: str, frame_id: str, setting: MountPose | None, down: Array) -> Array:
         if setting:
             return frames.configured(setting, down)
         # An image stamped with the body's own frame says nothing of how the camera lies.
-        unstated = sensor == "camera" and frame_id == self._body_frame_id
-        if unstated or (mount := self.tree.lookup(self._body_frame_id, frame_id)) is None:
+        unstated = sensor == "camera" and frame_id in ("", self._body_frame_id)
+        if unstated or (mount := self.tree.lookup(self._body_frame_id, frame_id or self._body_frame_id)) is None:
             self.assumed_mounts.add(sensor)
             return down
         self.assumed_mounts.discard(sensor)
         return np.asarray(self._flu_from_body @ mount)
 
     def _add_odometry(self, odometry: Odometry) -> None:
-        self.frame_id, self._body_frame_id = odometry.frame_id, odometry.body_frame_id or "base_link"
+        self.frame_id, self._body_frame_id = odometry.frame_id, odometry.body_frame_id or self.tree.body()
         self._flu_from_body = frames.flu_from_body(self.frame_id, self._body_frame_id, self._settings)
         self.poses.add(odometry.stamp_ns, odometry)
-        east, north, up = frames.apply(self.enu_from_map, odometry.position_m).tolist()
-        here = TrackPoint(odometry.stamp_ns, 0.0, (east, north, up))
-        if not self.track:
-            self.track.append(here)
-            return
-        last = self.track[-1]
-        if here.stamp_ns < last.stamp_ns - TIME_JUMP_NS:
-            # Shift the past with the clock, so that the track stays in order of time.
-            jump_ns = last.stamp_ns - here.stamp_ns
-            self.track = [TrackPoint(point.stamp_ns - jump_ns, point.run_m, point.position_m) for point in self.track]
-        elif here.stamp_ns > last.stamp_ns and (step_m := dist(here.position_m, last.position_m)) >= TRACK_STEP_M:
-            self.track.append(TrackPoint(here.stamp_ns, last.run_m + step_m, here.position_m))
+        self.track.add(odometry.stamp_ns, frames.apply(self.enu_from_map, odometry.position_m).tolist())
 
     def _tie_fixes(self) -> None:
         newest_ns = self.poses.newest_ns
@@ -135,4 +108,4 @@ class Navigator:
                 if (antenna := self.tree.lookup(self._body_frame_id, fix.frame_id)) is not None:
                     pose = pose @ self._flu_from_body @ antenna
                 sigma_m = fix.sigma_m or self._settings.fix_sigma_m
-                self.tie.observe(self.run_m(fix.stamp_ns), pose[:3, 3], fix.latitude, fix.longitude, sigma_m)
+                self.tie.observe(self.track.run_m(fix.stamp_ns), pose[:3, 3], fix.latitude, fix.longitude, sigma_m)

@@ -41,6 +41,13 @@ class Anchor:
         east, north = (places_m[..., :2] + self.offset_m).T
         return np.array(pymap3d.enu2geodetic(east, north, np.zeros_like(east), *self.origin, 0)[:2]).T
 
+    def reckoned(self, geodetic: Array) -> Array:
+        """East and north in odometry, for rows of latitude and longitude."""
+        return (
+            np.column_stack(pymap3d.geodetic2enu(*geodetic.T, np.zeros(len(geodetic)), *self.origin, 0)[:2])
+            - self.offset_m
+        )
+
     def locate(self, box: SeabedBox) -> EarthBox:
         places_m = np.array([box.centre_m, *box.corners_m])
         centre, *corners = points(np.column_stack([self.geodetic(places_m), -places_m[:, 2]]))
@@ -97,8 +104,9 @@ class Tie:
         index = bisect_right(self.knots, run_m, key=lambda knot: knot.run_m)
         before, after = self.knots[max(index - 1, 0)], self.knots[min(index, len(self.knots) - 1)]
         share = 0.0 if before is after else (run_m - before.run_m) / (after.run_m - before.run_m)
-        blend = np.array([1 - share, share]) @ [(knot.east_m, knot.north_m, knot.sigma_m) for knot in (before, after)]
-        return blend[:2], float(blend[2]) + self._drift * min(abs(run_m - before.run_m), abs(after.run_m - run_m))
+        ends = ((before.east_m, after.east_m), (before.north_m, after.north_m), (before.sigma_m, after.sigma_m))
+        *offset_m, sigma_m = (first + share * (last - first) for first, last in ends)
+        return np.array(offset_m), sigma_m + self._drift * min(abs(run_m - before.run_m), abs(after.run_m - run_m))
 
     def anchor(self, run_m: float) -> Anchor | None:
         """The tie after this distance run, or None before any fix."""

@@ -1,7 +1,9 @@
-"""What the lifecycle nodes share: parameters, start and stop, inputs and diagnostics."""
+"""What the lifecycle nodes share: parameters, start and stop, inputs, services and diagnostics."""
 
 import time
 from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -12,23 +14,36 @@ from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.node import Node
+from rclpy.parameter import Parameter
+from std_srvs.srv import SetBool
 
 from seafind_ros import settings
+from seafind_ros.contacts import store
 from seafind_ros.dives import dive_folder, new_dive_id
-from seafind_ros.errors import SeafindError
+from seafind_ros.errors import OutputError, SeafindError
+from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.nodes.inputs import Inputs
+from seafind_ros.nodes.watch import Watch
 from seafind_ros.records import Record
-from seafind_ros.sources.messages import Channel, Message, decode
+from seafind_ros.sources.channels import Channel, Message
+from seafind_ros.sources.messages import decode
 
 RECENT_S = 5.0  # how long a passing fault stays in the diagnostics, and the least time between two warnings
-Health = tuple[list[str], dict[str, object]]  # what is wrong, and figures
+TICK_S = 0.25
+
+
+@dataclass(frozen=True)
+class Health:
+    warnings: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    figures: dict[str, object] = field(default_factory=dict)
 
 
 def parameter_values(node: Node) -> dict[str, Any]:
     return {name: p.value for name, p in node.get_parameters_by_prefix("").items() if p.value is not None}
 
 
-def _described(error: Exception) -> str:
+def described(error: Exception) -> str:
     return str(error) if isinstance(error, SeafindError | OSError) else repr(error)
 
 
@@ -41,36 +56,61 @@ class SeafindNode(LifecycleNode):
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self._declare_settings()
         self.settings, self.options = settings.parse(parameter_values(self))
-        self.dive, self.folder = "", Path()
+        self.dive, self.folder, self.watch = "", Path(), Watch()
         self.state = "unconfigured"
-        self._failure, self._fault, self._fault_s, self._faults = "", "", -RECENT_S, 0
-        self._logged: set[str] = set()
+        self._failure, self._faults, self._recent = "", 0, dict[str, tuple[float, str]]()
+        self._told, self._told_s = set[str](), 0.0
         self._inputs: Inputs | None = None
-        self.add_on_set_parameters_callback(self._check_parameters)
+        self.add_on_set_parameters_callback(self._set_parameters)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self._every(1.0, self._publish_diagnostics)
-        self._every(0.25, lambda: self.tick() if self.state == "active" else None)
-        self._every(0.5, lambda: self._inputs.match_publishers() if self._inputs else None)
+        # On the steady clock, so that health is still reported while a replay's /clock stands still.
+        self.create_timer(TICK_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def open(self) -> None: ...
     def start(self) -> None: ...
     def take(self, record: Record) -> None: ...
     def tick(self) -> None: ...
+    def retune(self) -> None: ...
     def stop(self) -> None: ...
     def close(self) -> None: ...
     def health(self) -> Health:
         raise NotImplementedError
 
     def fault(self, text: str) -> None:
-        """Report something that the node lives through."""
-        self._fault, self._fault_s, self._faults = text, time.monotonic(), self._faults + 1
+        """Report something that the node lives through. A newer fault replaces one that starts alike."""
+        self._recent[text.partition(" ")[0]], self._faults = (time.monotonic(), text), self._faults + 1
         self.get_logger().warning(text, throttle_duration_sec=RECENT_S)
 
-    def provider_troubles(self, provider: str) -> list[str]:
+    def provider_warnings(self, provider: str) -> list[str]:
         unasked = provider == "cpu" and self.settings.inference.provider != "cpu"
         return [
             "no GPU provider loaded, so inference runs on the CPU (set inference.provider: cpu if that is meant)"
         ] * unasked
+
+    def resume(self, navigator: Navigator) -> None:
+        """After a restart, take the track and the fixes so far from the dive's store."""
+        with suppress(OutputError), closing(store.Store(self.folder / store.FILE)) as stored:
+            if stored.dive == self.dive:
+                stored.restore(navigator)
+
+    def offer(self, service: Any, name: str, act: Callable[[Any], dict[str, Any] | None]) -> None:
+        """`act` returns the response's fields, or raises."""
+
+        def serve(request: Any, _: Any) -> Any:
+            if self.state not in ("inactive", "active"):
+                return service.Response(message="the node is not configured")
+            try:
+                return service.Response(success=True, **act(request) or {})
+            except Exception as error:  # noqa: BLE001 (no request may end the dive)
+                return service.Response(message=described(error))
+
+        self.create_service(service, f"~/{name}", serve)
+
+    def offer_pause(self, setting: str) -> None:
+        def pause(request: Any) -> None:
+            self.set_parameters([Parameter(setting, value=request.data)])
+
+        self.offer(SetBool, "pause", pause)
 
     def run(self, stop: Event) -> None:
         executor = SingleThreadedExecutor()
@@ -81,7 +121,7 @@ class SeafindNode(LifecycleNode):
                     if transition() != TransitionCallbackReturn.SUCCESS:
                         raise SeafindError(self._failure)
             while not stop.is_set():
-                executor.spin_once(timeout_sec=0.25)
+                executor.spin_once(timeout_sec=TICK_S)
         finally:
             self.on_shutdown(None)
             self.destroy_node()
@@ -97,8 +137,10 @@ class SeafindNode(LifecycleNode):
 
     def on_activate(self, _: object) -> TransitionCallbackReturn:
         def activate() -> None:
+            self.watch = Watch()
             self.start()
             self._inputs = Inputs(self, self.channels, self._receive)
+            self.get_logger().info("active")
 
         return self._transition(activate, "active")
 
@@ -120,7 +162,7 @@ class SeafindNode(LifecycleNode):
         try:
             step()
         except Exception as error:  # noqa: BLE001 (rclpy would swallow it without a word)
-            self._failure = _described(error)
+            self._failure = described(error)
             self.get_logger().error(self._failure)
             return TransitionCallbackReturn.FAILURE
         self.state, self._failure = state, ""
@@ -129,50 +171,59 @@ class SeafindNode(LifecycleNode):
     def _receive(self, message: Message) -> None:
         try:
             for record in decode(message):
+                if jump := self.watch.add(record):
+                    self.fault(jump)
                 self.take(record)
         except Exception as error:  # noqa: BLE001 (no message may end the dive)
-            self.fault(f"bad message on {message.channel.topic}: {_described(error)}")
+            self.fault(f"bad message on {message.channel.topic}: {described(error)}")
 
-    def _every(self, period_s: float, callback: Callable[[], None]) -> None:
-        # On the steady clock, so that health is still reported while a replay's /clock stands still.
-        self.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+    def _tick(self) -> None:
+        if self._inputs:
+            self._inputs.match_publishers()
+            self.tick()
+        self._publish_diagnostics()
 
     def _declare_settings(self) -> None:
-        for name, field in (*settings.fields(settings.Settings), *settings.fields(settings.NodeSettings)):
+        for name, about in (*settings.fields(settings.Settings), *settings.fields(settings.NodeSettings)):
             # Typed by the schema rather than by ROS, which would refuse 3 for 3.0.
-            descriptor = ParameterDescriptor(description=field.description, dynamic_typing=True)
+            descriptor = ParameterDescriptor(description=about.description, dynamic_typing=True)
             if self.has_parameter(name):
                 self.set_descriptor(name, descriptor)
             else:
-                self.declare_parameter(name, field.default, descriptor)
+                self.declare_parameter(name, about.default, descriptor)
 
-    def _check_parameters(self, parameters: list[Any]) -> SetParametersResult:
-        if self.state != "unconfigured":
-            return SetParametersResult(
-                successful=False, reason="settings are read at configure: clean the node up first"
-            )
+    def _set_parameters(self, parameters: list[Any]) -> SetParametersResult:
+        running, values = self.state != "unconfigured", {parameter.name: parameter.value for parameter in parameters}
         try:
-            settings.parse(parameter_values(self) | {parameter.name: parameter.value for parameter in parameters})
+            wanted = settings.parse(parameter_values(self) | values)[0]
         except SeafindError as error:
             return SetParametersResult(successful=False, reason=str(error))
+        if running and (fixed := sorted(values.keys() - settings.LIVE)):
+            return SetParametersResult(
+                successful=False, reason=f"{fixed[0]} is read at configure: clean the node up first"
+            )
+        if running:
+            self.settings = wanted
+            self.retune()
         return SetParametersResult(successful=True)
 
     def _publish_diagnostics(self) -> None:
-        troubles, figures = self.health() if self.state == "active" else ([self._failure or self.state], {})
-        for trouble in set(troubles) - self._logged:
+        """Once a second, and at once when a new kind of trouble shows."""
+        now_s, active = time.monotonic(), self.state == "active"
+        health = self.health() if active else Health([self.state] * (not self._failure))
+        errors = [*filter(None, [self._failure]), *health.errors]
+        lasting = [*errors, *self.watch.troubles() * active, *health.warnings]
+        recent = {kind: text for kind, (at_s, text) in list(self._recent.items()) if now_s - at_s < RECENT_S}
+        for trouble in set(lasting) - self._told:
             self.get_logger().warning(trouble)
-        self._logged = set(troubles)
-        if time.monotonic() - self._fault_s < RECENT_S:
-            troubles.insert(0, self._fault)
-        figures = {"state": self.state, "dive": self.dive, "faults": self._faults} | figures
+        fresh, self._told = {*lasting, *recent} - self._told, {*lasting, *recent}
+        if not fresh and now_s - self._told_s < 1 - TICK_S / 2:
+            return
+        figures, self._told_s = {"state": self.state, "dive": self.dive, "faults": self._faults} | health.figures, now_s
         status = DiagnosticStatus(
-            level=DiagnosticStatus.ERROR
-            if self._failure
-            else DiagnosticStatus.WARN
-            if troubles
-            else DiagnosticStatus.OK,
+            level=DiagnosticStatus.ERROR if errors else DiagnosticStatus.WARN if self._told else DiagnosticStatus.OK,
             name=self.get_fully_qualified_name(),
-            message="; ".join(troubles) or "OK",
+            message="; ".join([*recent.values(), *lasting]) or "OK",
             hardware_id="seafind",
             values=[KeyValue(key=key, value=str(value)) for key, value in figures.items()],
         )

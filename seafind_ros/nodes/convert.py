@@ -20,6 +20,8 @@ from seafind_ros.records import SECOND_NS, stamp_text
 from seafind_ros.settings import NavigationSettings
 from seafind_ros.sources.messages import FURTHEST_M, stamp_ns
 
+WIDEST_GROUND_M = 500.0
+_PLAIN = ("status", "score", "threshold", "moved", "lost")
 _UNKNOWN = [(nan, nan, nan)] * 5
 
 
@@ -34,7 +36,7 @@ def anomaly_array(frame: FrameResult, camera_frame: str, map_frame: str, setting
             header=header,
             **dict(zip(("x0", "y0", "x1", "y1"), found.box_px, strict=True)),
             score=found.score,
-            margin=found.margin,
+            rarity=found.rarity,
             cut=found.cut,
             range_source=found.range_source,
             range_m=found.range_m or nan,
@@ -42,18 +44,39 @@ def anomaly_array(frame: FrameResult, camera_frame: str, map_frame: str, setting
             width_m=found.size_m[1] if found.size_m else nan,
             seabed=box_message(found.box, found.earth, map_frame, settings),
             thumbnail=array("B", found.thumbnail),
+            heatmap=array("B", found.heatmap),
         )
         for found in frame.detections
     ]
+    ground, doubts = ([Point(x=x, y=y, z=z) for x, y, z in places] for places in (frame.ground, frame.doubts))
+    plain = {name: getattr(frame, name) for name in _PLAIN}
     return AnomalyArray(
-        header=header, status=frame.status, score=frame.score, threshold=frame.threshold, anomalies=anomalies
+        header=header,
+        anomalies=anomalies,
+        ground=ground,
+        doubts=doubts,
+        latent=frame.latent,
+        remarks=frame.remarks,
+        **plain,
     )
 
 
 def frame_result(message: AnomalyArray, settings: NavigationSettings) -> FrameResult:
     stamp, detections = stamp_ns(message.header), tuple(_detection(found, settings) for found in message.anomalies)
-    _check([message.score, message.threshold])
-    return FrameResult(stamp, stamp_text(stamp), message.status, message.score, message.threshold, detections)
+    ground, doubts = (tuple((at.x, at.y, at.z) for at in places) for places in (message.ground, message.doubts))
+    _check([message.score, message.threshold, *message.latent, *np.ravel(ground + doubts)])
+    if ground and not 0 < np.ptp(ground, axis=0).max() < WIDEST_GROUND_M:
+        raise MessageError("its searched ground is of an impossible size")
+    return FrameResult(
+        stamp,
+        stamp_text(stamp),
+        detections=detections,
+        ground=ground,
+        doubts=doubts,
+        latent=tuple(message.latent),
+        remarks=tuple(message.remarks),
+        **{name: getattr(message, name) for name in _PLAIN},
+    )
 
 
 def contact_message(reported: Reported, map_frame: str, settings: NavigationSettings) -> Contact:
@@ -63,13 +86,17 @@ def contact_message(reported: Reported, map_frame: str, settings: NavigationSett
         merged_ids=list(contact.merged_ids),
         kind=contact.kind,
         confidence=contact.confidence,
-        score=contact.score,
+        state=contact.state,
+        score=contact.best.score,
+        note=contact.note,
+        covariance=reported.covariance_m2.ravel(),
         seabed=box_message(box, reported.earth, map_frame, settings),
         baseline=box_message(None, contact.baseline, "", settings),
         length_m=box.size_m[0],
         width_m=box.size_m[1],
         seen_whole=not contact.estimate.cut,
-        sightings=contact.sightings,
+        camera_sightings=contact.sightings("camera"),
+        sidescan_sightings=contact.sightings("sidescan"),
         first_seen=time_message(contact.first_ns),
         last_seen=time_message(contact.last_ns),
     )
@@ -130,16 +157,17 @@ def _detection(found: Any, settings: NavigationSettings) -> Detection:
             found.x1,
             found.y1,
             found.score,
-            found.margin,
+            found.rarity,
             *[found.range_m, found.length_m, found.width_m] * ranged,
         ]
     )
     return Detection(
         box_px=(found.x0, found.y0, found.x1, found.y1),
         score=found.score,
-        margin=found.margin,
+        rarity=found.rarity,
         cut=found.cut,
         thumbnail=bytes(found.thumbnail),
+        heatmap=bytes(found.heatmap),
         range_source=found.range_source,
         range_m=found.range_m if ranged else None,
         size_m=(found.length_m, found.width_m) if ranged else None,

@@ -4,17 +4,19 @@ from array import array
 from math import isfinite, isnan, nan
 from typing import Any
 
+import cv2
 import numpy as np
 from geometry_msgs.msg import Point32, Polygon
 from std_msgs.msg import Header
 
+from seafind_ros.arrays import Array
 from seafind_ros.errors import MessageError
 from seafind_ros.findings import Change, SwathResult
 from seafind_ros.msg import Change as ChangeMessage
 from seafind_ros.msg import ChangeArray
 from seafind_ros.navigation import frames
 from seafind_ros.navigation.boxes import points
-from seafind_ros.navigation.coverage import Cells, Cover
+from seafind_ros.navigation.coverage import CELL_M, Cells, Cover
 from seafind_ros.nodes.convert import box_message, boxes, time_message
 from seafind_ros.settings import NavigationSettings
 from seafind_ros.sources.messages import stamp_ns
@@ -37,7 +39,7 @@ def change_array(swath: SwathResult, map_frame: str, settings: NavigationSetting
     ]
     to_map, areas_m2 = frames.enu_from_map(map_frame, settings), cells.areas_m2()
     rings = [
-        np.pad(ring, ((0, 0), (0, 1)))
+        np.pad(cv2.approxPolyDP(ring.astype(np.float32), CELL_M, closed=True)[:, 0], ((0, 0), (0, 1)))
         for ring, *_ in cells.outlines((cells.cover > 0) & (cells.cover != Cover.COMPARED))
     ]
     east_m, north_m = swath.offset_m or (nan, nan)
@@ -54,23 +56,32 @@ def change_array(swath: SwathResult, map_frame: str, settings: NavigationSetting
         ],
         cells_west=cells.west,
         cells_south=cells.south,
-        cells_per_row=cells.cover.shape[1],
-        cells=array("B", cells.cover.tobytes()),
+        cells=_encoded(".png", cells.cover),
+        mosaic=_encoded(".jpg", cells.levels, cv2.IMWRITE_JPEG_QUALITY, 80),
+        remarks=swath.remarks,
     )
 
 
 def swath_result(message: ChangeArray, settings: NavigationSettings) -> SwathResult:
-    cover, width = np.frombuffer(message.cells, np.uint8), max(message.cells_per_row, 1)
-    if len(cover) % width:
-        raise MessageError("the cells of a swath do not fill their rows")
+    cover, levels = (
+        cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_GRAYSCALE) if content else np.zeros((0, 0), np.uint8)
+        for content in (message.cells, message.mosaic)
+    )
+    if cover is None or levels is None or cover.shape != levels.shape or cover.max(initial=0) > max(Cover):
+        raise MessageError("the cells of a swath cannot be read")
     return SwathResult(
         stamp_ns=stamp_ns(message.header),
         side="left" if message.port else "right",
-        cells=Cells(message.cells_west, message.cells_south, cover.reshape(-1, width)),
+        cells=Cells(message.cells_west, message.cells_south, cover, levels),
         alignment_confidence=message.alignment_confidence,
         offset_m=None if isnan(message.offset_east_m) else (message.offset_east_m, message.offset_north_m),
         changes=tuple(_change(change, settings) for change in message.changes),
+        remarks=tuple(message.remarks),
     )
+
+
+def _encoded(suffix: str, plane: Array | None, *options: int) -> "array[int]":
+    return array("B", cv2.imencode(suffix, plane, options)[1].tobytes() if plane is not None and plane.size else b"")
 
 
 def _change(change: Any, settings: NavigationSettings) -> Change:

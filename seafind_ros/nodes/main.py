@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import traceback
 from importlib import import_module
 from threading import Event
 
@@ -31,6 +32,9 @@ def main(name: str) -> None:
         import_module(f"seafind_ros.nodes.{name}").run(stop)
     except (SeafindError, OSError) as error:
         sys.exit(f"{name}: {error}")
+    except Exception:  # noqa: BLE001 (the launch file starts a node again after a crash, but not after a refusal)
+        traceback.print_exc()
+        sys.exit(os.EX_SOFTWARE)
     finally:
         rclpy.shutdown()
         for number in (signal.SIGINT, signal.SIGTERM):

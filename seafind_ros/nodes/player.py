@@ -2,6 +2,8 @@
 
 import time
 from array import array
+from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from threading import Event
@@ -12,12 +14,14 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 
 from seafind_ros import settings
-from seafind_ros.errors import DiveError, SettingsError
+from seafind_ros.errors import MessageError, SettingsError
 from seafind_ros.nodes.base import parameter_values
 from seafind_ros.nodes.inputs import message_type, qos
-from seafind_ros.records import SECOND_NS
+from seafind_ros.records import SECOND_NS, Altitude, Fix, Odometry, Ping
+from seafind_ros.sources import made
+from seafind_ros.sources.channels import ALTITUDE, DVL, FIX, ODOMETRY, PINGS, Channel, Message
 from seafind_ros.sources.dive import open_dive
-from seafind_ros.sources.messages import SONARS, Message
+from seafind_ros.sources.messages import decode
 
 DISCOVERY_S = 1.0
 OTHERS_WAIT_S = 5.0  # once one node is up; a sensor that none wants must not hold up the dive
@@ -29,29 +33,31 @@ def run(stop: Event) -> None:
     bag, rate = values.pop("bag", ""), values.pop("rate", 1.0)
     if not bag or not isinstance(rate, int | float) or not rate > 0:
         raise SettingsError("the player needs bag, a dive's path, and a rate above 0")
-    dive = open_dive(Path(str(bag)).expanduser(), settings.parse(values)[0].topics)
-    channels = [channel for channel in dive.channels if message_type(channel)]
-    if missing := [channel.type for channel in dive.channels if channel not in channels]:
-        node.get_logger().warning(f"{missing[0]} is not played: its package is not installed")
-        if not dive.frame_count:
-            raise DiveError(f"{bag} holds nothing else to search")
+    dive = open_dive(Path(str(bag)).expanduser(), settings.parse(values)[0])
+    # What this ROS install has no type for is played as the product's usual messages.
+    channels = {
+        own for channel in dive.sources for own in ([channel] if message_type(channel.type) else _stand_ins(channel))
+    }
     publishers = {
-        channel: node.create_publisher(message_type(channel), channel.topic, qos(channel)) for channel in channels
+        channel: node.create_publisher(message_type(channel.type), channel.topic, qos(channel)) for channel in channels
     }
 
-    sensors = [publisher for channel, publisher in publishers.items() if channel.is_left_image or channel in SONARS]
-    _await_nodes(node, sensors, stop)
+    sensors = [
+        publisher for channel, publisher in publishers.items() if channel.is_left_image or channel.sensor == "sidescan"
+    ]
+    await_nodes(node, sensors, stop)
 
     node.get_logger().info(f"playing {dive.frame_count} frames and {dive.ping_count} pings of {bag}")
     start: tuple[float, int] | None = None
     for time_ns, message in dive.messages():
-        if message.channel not in publishers:
-            continue
-        body = as_ros(message)
+        played = [
+            (own.channel, as_ros(own)) for own in ([message] if message.channel in publishers else _remade(message))
+        ]
         start = start or (time.monotonic(), time_ns)
         if stop.wait(start[0] + (time_ns - start[1]) / SECOND_NS / rate - time.monotonic()):
             break
-        publishers[message.channel].publish(body)
+        for channel, body in played:
+            publishers[channel].publish(body)
     else:
         for sensor in sensors:
             sensor.wait_for_all_acked(Duration(seconds=2))
@@ -59,7 +65,7 @@ def run(stop: Event) -> None:
     node.destroy_node()
 
 
-def _await_nodes(node: Node, sensors: list[Any], stop: Event) -> None:
+def await_nodes(node: Node, sensors: list[Any], stop: Event) -> None:
     """The first frames may be the only ones that show an object."""
     node.get_logger().info("waiting for the nodes")
 
@@ -78,8 +84,30 @@ def _await_nodes(node: Node, sensors: list[Any], stop: Event) -> None:
     stop.wait(DISCOVERY_S)
 
 
+def _stand_ins(channel: Channel) -> tuple[Channel, ...]:
+    return (PINGS,) if channel.sensor == "sidescan" else (ALTITUDE,) if channel == DVL else (ODOMETRY, FIX, ALTITUDE)
+
+
+def _remade(message: Message) -> Iterator[Message]:
+    with suppress(MessageError):
+        for record in decode(message):
+            if isinstance(record, Odometry):
+                yield made.odometry(
+                    record.stamp_ns, record.position_m, record.quaternion, record.frame_id, record.body_frame_id
+                )
+            elif isinstance(record, Fix):
+                yield made.fix(record.stamp_ns, record.latitude, record.longitude, record.sigma_m, record.frame_id)
+            elif isinstance(record, Altitude):
+                yield made.altitude(record.stamp_ns, record.range_m, record.frame_id)
+            elif isinstance(record, Ping):
+                samples = np.pad(record.samples, (record.first, 0))
+                port, starboard = (samples, samples[:0]) if record.side == "left" else (samples[:0], samples)
+                range_m, altitude_m = len(samples) * (record.step_m or 0.0), record.altitude_m or 0.0
+                yield made.ping(record.stamp_ns, range_m, altitude_m, port, starboard, record.frame_id)
+
+
 def as_ros(message: Message) -> Any:
-    body = _copied(message.body, message_type(message.channel))
+    body = _copied(message.body, message_type(message.channel.type))
     if message.rectified:  # the topic's new name no longer says so
         body.d, body.k, body.r = [], body.p.reshape(3, 4)[:, :3].ravel(), np.eye(3).ravel()
         body.distortion_model = "plumb_bob"
@@ -102,5 +130,5 @@ def _copied(source: Any, kind: Any) -> Any:
                 np.ascontiguousarray(value, empty.typecode).view(np.uint8).data
             )  # a list is checked item by item
             continue
-        setattr(target, name, value)
+        setattr(target, name, float(value) if isinstance(getattr(target, name), float) else value)
     return target

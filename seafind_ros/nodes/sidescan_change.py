@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from math import inf
 from pathlib import Path
@@ -9,79 +10,93 @@ from threading import Event
 
 from rclpy.duration import Duration
 
-from seafind_ros.errors import SettingsError
+from seafind_ros.errors import BaselineError, SettingsError
+from seafind_ros.files import is_full
 from seafind_ros.findings import SwathResult
 from seafind_ros.msg import ChangeArray
-from seafind_ros.nodes.base import Health, SeafindNode
+from seafind_ros.nodes.base import RECENT_S, Health, SeafindNode, described
 from seafind_ros.nodes.convert_changes import change_array
-from seafind_ros.nodes.inputs import SIGHTINGS_QOS
+from seafind_ros.nodes.inputs import SWATHS_QOS
 from seafind_ros.nodes.worker import Worker
+from seafind_ros.papers.sidescan import open_chain
 from seafind_ros.records import Ping, Record
 from seafind_ros.sidescan.baseline import Baseline, Recorder
 from seafind_ros.sidescan.detector import ChangeDetector
-from seafind_ros.sidescan.networks import Networks
 from seafind_ros.sidescan.swaths import Swath
 from seafind_ros.sidescan.sweeper import Sweeper
-from seafind_ros.sources.messages import ALTITUDE, FIX, MOUNTS, ODOMETRY, SONARS
+from seafind_ros.sources.channels import NAVIGATION, SONARS
 
-SILENCE_S = 2.0
 MOST_QUEUED = 64
 
 
 class SidescanChange(SeafindNode):
-    channels = (MOUNTS, ODOMETRY, FIX, ALTITUDE, *SONARS)
+    channels = (*NAVIGATION, *SONARS)
 
     def __init__(self) -> None:
         super().__init__("sidescan_change")
+        self.offer_pause("sidescan.paused")
 
     def open(self) -> None:
         options, settings = self.options, self.settings
-        earlier, following, model = (
+        earlier, self._following, model = (
             Path(path).expanduser().resolve() if path else None
             for path in (options.baseline, options.record_baseline, options.sidescan_model)
         )
-        if earlier == following:
+        if earlier == self._following:
             raise SettingsError("sidescan_change needs baseline, record_baseline or both, and they must differ")
-        self._networks = Networks(model, settings.inference)
-        self._baselines, self._detector, self._recorder = [], None, None
+        chain = open_chain(model, settings)
+        self._networks, self._unrecorded = chain.networks, ""
+        self._baselines: list[Baseline] = []
+        self._detector: ChangeDetector | None = None
+        self._recorder: Recorder | None = None
         self._sweepers: list[tuple[Sweeper, Callable[[Swath], None]]] = []
         if earlier:
             self._baselines.append(Baseline(earlier))
-            self._detector = detector = ChangeDetector(self._baselines[-1], self._networks, settings)
+            self._detector = detector = ChangeDetector(self._baselines[-1], chain, settings)
             self._sweepers.append(
                 (Sweeper(settings, live=True), lambda swath: self._publish([detector.process(swath)]))
             )
-        if following:
-            following.mkdir(parents=True, exist_ok=True)
-            self._baselines.append(Baseline(following, write=True))
-            self._recorder = Recorder(self._baselines[-1], self._networks)
-            self._sweepers.append((Sweeper(settings, live=False), self._recorder.add))
-        self._publisher = self.create_publisher(ChangeArray, "changes", SIGHTINGS_QOS)
+        if self._following:
+            self._sweepers.append((Sweeper(settings, live=False), lambda swath: self._record(lambda r: r.add(swath))))
+            self._record(lambda _: None)
+            if self._unrecorded and not is_full(self._following):
+                raise BaselineError(self._unrecorded)
+        for sweeper, _ in self._sweepers:
+            self.resume(sweeper.navigator)
+        self._publisher = self.create_publisher(ChangeArray, "changes", SWATHS_QOS)
         self.get_logger().info(f"inference runs on {self._networks.provider}")
 
     def start(self) -> None:
         # Unlike frames, swaths come seldom and each shows other ground, so none is skipped while there is room.
         self._worker: Worker[Callable[[], None]] = Worker(self._attempt, inf, MOST_QUEUED)
-        self._heard_s, self._pings, self._unflushed, self._unplaced = time.monotonic(), 0, False, 0
+        self._pings, self._unflushed, self._unplaced, self._unplaced_s = 0, False, 0, -RECENT_S
         self._last: SwathResult | None = None
         self._swaths, self._changes = 0, 0
 
     def take(self, record: Record) -> None:
         if isinstance(record, Ping):
-            self._heard_s, self._pings, self._unflushed = time.monotonic(), self._pings + 1, True
+            self._pings, self._unflushed = self._pings + 1, self._unflushed or not self.settings.sidescan.paused
         for sweeper, use in self._sweepers:
             for swath in sweeper.add(record):
                 self._worker.submit(partial(use, swath))
 
     def tick(self) -> None:
-        if self._unflushed and time.monotonic() - self._heard_s > SILENCE_S:
+        if self._unflushed and (self.settings.sidescan.paused or self.watch.is_silent(Ping)):
             self._flush()
+        if (unplaced := self._sweepers[0][0].lines.unplaced) > self._unplaced:
+            self._unplaced, self._unplaced_s = unplaced, time.monotonic()
+
+    def retune(self) -> None:
+        for sweeper, _ in self._sweepers:
+            sweeper.paused = self.settings.sidescan.paused
+        if self._detector:
+            self._detector.settings = self.settings.sidescan
 
     def stop(self) -> None:
         self._flush()
         self._worker.close()
-        if self._recorder:
-            self._recorder.finish(self._sweepers[-1][0].navigator.tie)
+        if self._following:
+            self._record(lambda recorder: recorder.finish(self._sweepers[-1][0].navigator.tie))
         self._publisher.wait_for_all_acked(Duration(seconds=0.5))
 
     def close(self) -> None:
@@ -90,29 +105,32 @@ class SidescanChange(SeafindNode):
             baseline.close()
 
     def health(self) -> Health:
-        sweeper, troubles = self._sweepers[0][0], self.provider_troubles(self._networks.provider)
-        if time.monotonic() - self._heard_s > SILENCE_S:
-            troubles.append("no pings are arriving")
-        if sweeper.lines.unplaced > self._unplaced:
-            troubles.append("pings have no pose, or no bottom")
-        self._unplaced = sweeper.lines.unplaced
-        if self._pings and sweeper.navigator.tie.origin is None:
-            troubles.append("no fix yet, and navigation.datum is not set")
-        if self._detector and 0 < self._detector.distance_m < inf:
-            troubles.append("there is no baseline here")
-        if self._worker.dropped:
-            troubles.append("swaths were dropped, and their ground was not compared")
-        return troubles + sweeper.navigator.remarks(), {
+        navigator, distance_m = self._sweepers[0][0].navigator, self._detector.distance_m if self._detector else inf
+        troubles = {
+            "no pings have arrived": not self.watch.has_heard(Ping),
+            "detection is paused": self.settings.sidescan.paused,
+            "pings have no pose, or no bottom": time.monotonic() - self._unplaced_s < 1,
+            "no fix yet, and navigation.datum is not set": self._pings and navigator.tie.origin is None,
+            "there is no baseline here": 0 < distance_m < inf,
+        }
+        figures = {
             "provider": self._networks.provider,
             "half_pings": self._pings,
             "half_pings_unplaced": self._unplaced,
             "swaths": self._swaths,
             "swaths_dropped": self._worker.dropped,
-            "swaths_recorded": len(self._recorder.recorded) if self._recorder else 0,
+            "swaths_recorded": self._recorder.count if self._recorder else 0,
             "changes": self._changes,
-            "baseline_distance_m": round(self._detector.distance_m, 0) if self._detector else "",
+            "baseline_distance_m": round(distance_m, 0) if self._detector else "",
             "alignment_confidence": round(self._last.alignment_confidence, 2) if self._last else "",
         }
+        warnings = [text for text, holds in troubles.items() if holds] + self._remarks()
+        errors = list(filter(None, (self._networks.trouble, self._unrecorded)))
+        return Health(warnings + self.provider_warnings(self._networks.provider), errors, figures)
+
+    def _remarks(self) -> list[str]:
+        dropped = ["swaths were dropped, and their ground was not compared"] * bool(self._worker.dropped)
+        return self._sweepers[0][0].navigator.remarks() + dropped
 
     def _flush(self) -> None:
         self._unflushed = False
@@ -127,13 +145,28 @@ class SidescanChange(SeafindNode):
         try:
             job()
         except Exception as error:  # noqa: BLE001 (no swath may end the search)
-            self.fault(f"a swath failed: {error!r}")
+            self.fault(f"a swath failed: {described(error)}")
+
+    def _record(self, act: Callable[[Recorder], None]) -> None:
+        """The baseline is opened when it first can be, which on a full disk is not at the start."""
+        try:
+            if self._following and not self._recorder:
+                self._following.mkdir(parents=True, exist_ok=True)
+                self._baselines.append(Baseline(self._following, write=True))
+                self._recorder = Recorder(self._baselines[-1], self._networks, self.dive)
+            if self._recorder:
+                act(self._recorder)
+            self._unrecorded = ""
+        except (BaselineError, OSError) as error:
+            self._unrecorded = f"the baseline is not being recorded: {error}"
 
     def _publish(self, results: list[SwathResult]) -> None:
         for result in results:
-            self._publisher.publish(
-                change_array(result, self._sweepers[0][0].navigator.frame_id, self.settings.navigation)
+            remarked, map_frame = (
+                replace(result, remarks=tuple(self._remarks())),
+                self._sweepers[0][0].navigator.frame_id,
             )
+            self._publisher.publish(change_array(remarked, map_frame, self.settings.navigation))
             self._last, self._swaths, self._changes = result, self._swaths + 1, self._changes + len(result.changes)
 
 

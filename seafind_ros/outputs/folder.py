@@ -1,20 +1,25 @@
 """A dive's output folder."""
 
+from contextlib import closing
 from pathlib import Path
 
 import yaml
 
-from seafind_ros.contacts.logbook import Logbook, Reported
+from seafind_ros import settings as schema
+from seafind_ros.contacts import store
+from seafind_ros.contacts.logbook import Logbook
 from seafind_ros.contacts.store import Store
-from seafind_ros.dives import density_file
-from seafind_ros.files import set_aside, write_whole
-from seafind_ros.outputs.geojson import coverage_collection, feature_collection
-from seafind_ros.outputs.report import report_page
-from seafind_ros.outputs.tables import DETECTIONS, FRAMES, SWATHS, Tables
+from seafind_ros.dives import density_file, new_dive_id
+from seafind_ros.errors import OutputError
+from seafind_ros.files import is_full, set_aside, write_whole
+from seafind_ros.outputs.exports import CONTACTS, EXPORTS, write_exports
+from seafind_ros.outputs.geojson import collection, contact_feature, coverage_features
+from seafind_ros.outputs.report import REPORT, write_report
+from seafind_ros.outputs.sheet import Embedding, by_components, dive_sheet
+from seafind_ros.outputs.tables import TABLES, Tables
 from seafind_ros.settings import Settings
 
-STORE, CONTACTS, REPORT, SETTINGS = "dive.sqlite", "contacts.geojson", "report.html", "settings.yaml"
-COVERAGE = "coverage.geojson"
+SETTINGS, COVERAGE = "settings.yaml", "coverage.geojson"
 
 
 class OutputFolder:
@@ -22,24 +27,67 @@ class OutputFolder:
 
     def __init__(self, path: Path, dive: str, settings: Settings) -> None:
         self.path = path
-        path.mkdir(parents=True, exist_ok=True)
-        owner = f"before-{dive}"
-        if (path / STORE).exists():
-            found = Store(path / STORE, owner)
-            found.close()
-            owner = Path(found.dive).name
-        results = [path / name for name in (FRAMES, DETECTIONS, SWATHS, CONTACTS, COVERAGE, REPORT, SETTINGS)]
-        self.set_aside = (
-            None if owner == dive else set_aside([*results, density_file(path, owner), path / STORE], path, owner)
-        )
-        self.logbook = Logbook(Store(path / STORE, dive), settings)
-        self._tables = Tables(path)
-        write_whole(path / SETTINGS, yaml.safe_dump(settings.model_dump(mode="json", exclude_none=True)).encode())
+        self.set_aside: Path | None = None
+        try:
+            self._claim(dive)
+            stored = Store(path / store.FILE, dive)
+        except (OSError, OutputError):
+            if not is_full(path):
+                raise
+            stored = Store(None, dive)  # until there is room
+        self.logbook, self._tables, self._settings = Logbook(stored, settings), Tables(path), None
 
-    def write(self, contacts: list[Reported], remarks: list[str]) -> None:
-        """Bring the result files up to date with the store."""
+    def commit(self) -> None:
+        self.logbook.commit()
+        if self.logbook.store.path is None:
+            self._claim(self.logbook.store.dive)
+            self.logbook.store.move_to(self.path / store.FILE)
+
+    def update(self) -> None:
+        """Bring the tables and contacts.geojson up to date with the store."""
+        self._write_tables()
+        features = (contact_feature(self.logbook.placed(contact), self.logbook) for contact in self.logbook.ranked())
+        write_whole(self.path / CONTACTS, collection(features))
+
+    def finish(self) -> None:
+        self._write_tables()
+        write_results(self.logbook, self.path)
+
+    def _claim(self, dive: str) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        if (owner := _owner(self.path, dive)) != dive:
+            names = (*TABLES, *EXPORTS, COVERAGE, REPORT, SETTINGS, density_file(self.path, owner).name, store.FILE)
+            files = (self.path / name for name in names)
+            # An empty store is what a full disk, or a crash at the very start, leaves.
+            self.set_aside = set_aside(
+                (file for file in files if file.exists() and file.stat().st_size), self.path, owner
+            )
+
+    def _write_tables(self) -> None:
         self._tables.extend(self.logbook.store)
-        write_whole(self.path / CONTACTS, feature_collection(contacts, self.logbook).encode())
-        if self.logbook.coverage.blocks:
-            write_whole(self.path / COVERAGE, coverage_collection(self.logbook).encode())
-        write_whole(self.path / REPORT, report_page(contacts, self.logbook, remarks).encode())
+        if self._settings != (settings := self.logbook.settings):
+            write_whole(
+                self.path / SETTINGS, yaml.safe_dump(settings.model_dump(mode="json", exclude_none=True)).encode()
+            )
+            self._settings = settings  # type: ignore[assignment]
+
+
+def open_logbook(folder: Path) -> Logbook:
+    """Of a dive that has run, with the settings that it used."""
+    return Logbook(Store(folder / store.FILE), schema.load(folder / SETTINGS if (folder / SETTINGS).exists() else None))
+
+
+def write_results(logbook: Logbook, folder: Path, embedding: Embedding = by_components) -> None:
+    sheet = dive_sheet(logbook, embedding)
+    write_exports(sheet.features, folder)
+    write_whole(folder / COVERAGE, collection(coverage_features(logbook)))
+    write_report(f"Dive {logbook.store.dive}", [sheet.view], sheet.cards, folder)
+
+
+def _owner(path: Path, dive: str) -> str:
+    """The dive whose results are in a folder. A store that cannot be read is nobody's, and is kept as it is."""
+    try:
+        with closing(Store(path / store.FILE)) as found:
+            return Path(found.dive).name
+    except OutputError:
+        return f"before-{dive}-{new_dive_id()[-4:]}"

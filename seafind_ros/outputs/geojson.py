@@ -1,97 +1,109 @@
-"""contacts.geojson and coverage.geojson, after RFC 7946."""
+"""Contacts and coverage as GeoJSON features, after RFC 7946. Every other export is made from these."""
 
 import json
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from seafind_ros.arrays import Array
+from seafind_ros.contacts.contact import SENSORS
 from seafind_ros.contacts.logbook import Logbook, Reported
 from seafind_ros.navigation import frames
 from seafind_ros.navigation.boxes import EarthBox
 from seafind_ros.navigation.coverage import CELL_M, Cover
 from seafind_ros.records import stamp_text
 
+Feature = dict[str, Any]
+# Each property of a contact, in order, with its type in a GeoPackage.
+COLUMNS = {
+    name: kind
+    for kind, names in (
+        ("INTEGER", "id"),
+        ("TEXT", "kind state"),
+        ("REAL", "latitude longitude sigma_m depth_m"),
+        ("TEXT", "navigation"),
+        ("REAL", "present_latitude present_longitude present_sigma_m variance_east_m2 variance_north_m2 covariance_m2"),
+        ("REAL", "confidence score length_m width_m"),
+        ("BOOLEAN", "seen_whole"),
+        ("INTEGER", "sightings camera_sightings sidescan_sightings"),
+        ("TEXT", "first_seen last_seen map_frame"),
+        ("REAL", "map_x_m map_y_m"),
+        ("TEXT", "merged_ids dive note"),
+    )
+    for name in names.split()
+}
 
-def feature_collection(contacts: list[Reported], logbook: Logbook) -> str:
-    features = [
-        {
-            "type": "Feature",
-            "id": reported.contact.id,
-            "geometry": _polygon([np.array(place.corners)])
-            if (place := reported.contact.baseline or reported.earth)
-            else None,
-            "properties": properties(reported, logbook),
-        }
-        for reported in contacts
-    ]
-    return json.dumps({"type": "FeatureCollection", "features": features}, indent=1, allow_nan=False)
+
+def collection(features: Iterable[Feature]) -> bytes:
+    lines = ",\n".join(json.dumps(feature, allow_nan=False) for feature in features)
+    return f'{{"type": "FeatureCollection", "features": [\n{lines}\n]}}\n'.encode()
 
 
-def properties(reported: Reported, logbook: Logbook) -> dict[str, Any]:
+def contact_feature(reported: Reported, logbook: Logbook) -> Feature:
     contact, present, box = reported.contact, reported.earth, reported.contact.estimate.box
     earth = contact.baseline or present
     map_x, map_y, _ = frames.apply(logbook.navigator.enu_from_map, np.array(box.centre_m)).tolist()
+    values = (
+        contact.id,
+        contact.kind,
+        contact.state,
+        *_position(earth),
+        round(-box.centre_m[2], 2),
+        "baseline" if contact.baseline else "present",
+        *_position(present),
+        *(reported.covariance_m2.ravel()[[0, 3, 1]].round(5).tolist() if present else [None] * 3),
+        round(contact.confidence, 4),
+        round(contact.best.score, 3),
+        *(round(side_m, 3) for side_m in box.size_m),
+        not contact.estimate.cut,
+        sum(map(contact.sightings, SENSORS)),
+        *map(contact.sightings, SENSORS),
+        stamp_text(contact.first_ns),
+        stamp_text(contact.last_ns),
+        logbook.navigator.frame_id,
+        round(map_x, 3),
+        round(map_y, 3),
+        list(contact.merged_ids),
+        logbook.store.dive,
+        contact.note,
+    )
     return {
+        "type": "Feature",
         "id": contact.id,
-        "kind": contact.kind,
-        **_position(earth, ""),
-        "depth_m": round(-box.centre_m[2], 2),
-        "navigation": "baseline" if contact.baseline else "present",
-        **_position(present, "present_"),
-        "confidence": round(contact.confidence, 4),
-        "score": round(contact.score, 3),
-        "length_m": round(box.size_m[0], 3),
-        "width_m": round(box.size_m[1], 3),
-        "seen_whole": not contact.estimate.cut,
-        "sightings": contact.sightings,
-        "first_seen": stamp_text(contact.first_ns),
-        "last_seen": stamp_text(contact.last_ns),
-        "map_frame": logbook.navigator.frame_id,
-        "map_x_m": round(map_x, 3),
-        "map_y_m": round(map_y, 3),
-        "merged_ids": list(contact.merged_ids),
-        "dive": logbook.store.dive,
+        "geometry": {"type": "Polygon", "coordinates": _rings([np.array(earth.corners)])} if earth else None,
+        "properties": dict(zip(COLUMNS, values, strict=True)),
     }
 
 
-def coverage_collection(logbook: Logbook) -> str:
+def coverage_features(logbook: Logbook) -> Iterator[Feature]:
     """The swept ground by what became of it, in the present dive's navigation."""
-    features = []
-    for cells, run_m in logbook.coverage.blocks.values():
-        anchor = logbook.navigator.tie.anchor(run_m)
-        for cover in Cover:
-            if (mask := cells.cover == cover).any():
-                polygons = (
-                    [
-                        _polygon([anchor.geodetic(ring) for ring in patch])["coordinates"]
-                        for patch in cells.outlines(mask)
-                    ]
-                    if anchor
-                    else None
-                )
-                about = {
-                    "cover": cover.name.lower(),
-                    "compared": cover == Cover.COMPARED,
-                    "area_m2": int(mask.sum()) * CELL_M**2,
-                    "navigation": "present",
-                }
-                features.append(
-                    {
+    for sensor in SENSORS:
+        for cells, run_m in logbook.ground(sensor):
+            anchor = logbook.navigator.tie.anchor(run_m)
+            for cover in Cover:
+                if (mask := cells.cover == cover).any():
+                    patches = (
+                        [_rings(list(map(anchor.geodetic, rings))) for rings in cells.outlines(mask)] if anchor else []
+                    )
+                    yield {
                         "type": "Feature",
-                        "geometry": polygons and {"type": "MultiPolygon", "coordinates": polygons},
-                        "properties": about,
+                        "geometry": {"type": "MultiPolygon", "coordinates": patches} if patches else None,
+                        "properties": {
+                            "sensor": sensor,
+                            "cover": "searched" if sensor == "camera" else cover.name.lower(),
+                            "searched": cover == Cover.COMPARED,
+                            "area_m2": int(mask.sum()) * CELL_M**2,
+                            "navigation": "present",
+                        },
                     }
-                )
-    return json.dumps({"type": "FeatureCollection", "features": features}, allow_nan=False)
 
 
-def _position(box: EarthBox | None, prefix: str) -> dict[str, float | None]:
-    values = (round(box.centre[0], 9), round(box.centre[1], 9), round(box.sigma_m, 3)) if box else (None,) * 3
-    return {prefix + name: value for name, value in zip(("latitude", "longitude", "sigma_m"), values, strict=True)}
+def _position(box: EarthBox | None) -> tuple[float | None, ...]:
+    return (round(box.centre[0], 9), round(box.centre[1], 9), round(box.sigma_m, 3)) if box else (None,) * 3
 
 
-def _polygon(rings: list[Array]) -> dict[str, Any]:
+def _rings(rings: list[Array]) -> list[list[list[float]]]:
     """From rows that start with latitude and longitude."""
     # A shape on the 180th meridian keeps to one side, rather than wrapping round the globe.
     first = rings[0][0, 1]
@@ -99,4 +111,4 @@ def _polygon(rings: list[Array]) -> dict[str, Any]:
         np.column_stack([first + (ring[:, 1] - first + 180) % 360 - 180, ring[:, 0]]).round(9).tolist()
         for ring in rings
     )
-    return {"type": "Polygon", "coordinates": [[*ring, ring[0]] for ring in places]}
+    return [[*ring, ring[0]] for ring in places]

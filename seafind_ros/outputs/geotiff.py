@@ -8,11 +8,12 @@ import rasterio
 from rasterio.windows import Window
 
 from seafind_ros.errors import BaselineError, OutputError
+from seafind_ros.files import whole
+from seafind_ros.limits import MOST_MOSAIC_PIXELS
 from seafind_ros.sidescan.baseline import Baseline
 from seafind_ros.sidescan.tiles import Grid, composed
 
 BLOCK_PX = 512
-WIDEST_PX = 500_000
 
 
 def write_mosaic(baseline: Baseline, path: Path, resolution_m: float) -> None:
@@ -21,12 +22,12 @@ def write_mosaic(baseline: Baseline, path: Path, resolution_m: float) -> None:
         raise OutputError(f"{path} exists already; give a new file")
     (west, south), (east, north) = baseline.bounds_m
     width, height = int((east - west) / resolution_m) + 1, int((north - south) / resolution_m) + 1
-    if max(width, height) > WIDEST_PX:
+    if width * height > MOST_MOSAIC_PIXELS:
         raise BaselineError(
-            f"a mosaic of {baseline.path} would be {width} x {height} pixels; the most is {WIDEST_PX} a side"
+            f"a mosaic of {baseline.path} would be {width} x {height} pixels; the most is {MOST_MOSAIC_PIXELS:,}"
         )
     latitude, longitude = baseline.anchor.origin
-    whole = Grid(np.array([west + resolution_m / 2, north - resolution_m / 2]), 0, resolution_m, (height, width))
+    full = Grid(np.array([west + resolution_m / 2, north - resolution_m / 2]), 0, resolution_m, (height, width))
     profile = {
         "crs": f"+proj=tmerc +lat_0={latitude} +lon_0={longitude} +datum=WGS84 +units=m",
         "transform": rasterio.Affine(resolution_m, 0, west, 0, -resolution_m, north),
@@ -35,11 +36,12 @@ def write_mosaic(baseline: Baseline, path: Path, resolution_m: float) -> None:
         "sparse_ok": True,
         "bigtiff": "if_safer",
     }
-    partial = path.with_name(f".{path.name}.partial")
-    with rasterio.open(partial, "w", "GTiff", width, height, 1, dtype="uint8", nodata=0, **profile) as mosaic:
+    with (
+        whole(path) as partial,
+        rasterio.open(partial, "w", "GTiff", width, height, 1, dtype="uint8", nodata=0, **profile) as mosaic,
+    ):
         for top, left in product(range(0, height, BLOCK_PX), range(0, width, BLOCK_PX)):
             shape = (min(BLOCK_PX, height - top), min(BLOCK_PX, width - left))
-            block = Grid(whole.to_m(np.array([left, top])), 0, resolution_m, shape)
+            block = Grid(full.to_m(np.array([left, top])), 0, resolution_m, shape)
             if tiles := baseline.near(block):
                 mosaic.write(composed(tiles, block), 1, window=Window(left, top, shape[1], shape[0]))
-    partial.replace(path)

@@ -1,36 +1,54 @@
-"""Open whatever a user calls a dive."""
+"""Open whatever a user calls a dive. Each reader is imported only if it is needed, since they are slow to load."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
 
 from seafind_ros.errors import DiveError
-from seafind_ros.settings import TopicSettings
-from seafind_ros.sources import bag, folder, xtf
-from seafind_ros.sources.messages import Channel, Message
+from seafind_ros.settings import Settings
+from seafind_ros.sources.channels import Dive
+from seafind_ros.sources.folder import SUFFIXES as IMAGES
+from seafind_ros.sources.folder import Folder
+from seafind_ros.sources.jsf import JSF
+from seafind_ros.sources.logs import SonarLog
+
+BAGS = (".mcap", ".db3", ".bag", ".mcap.zstd", ".db3.zstd", ".bag.active")
+MOST_FOLDERS = 200  # that are searched below a dive's own
 
 
-class Dive(Protocol):
-    channels: set[Channel]
-    frame_count: int  # of the left camera
-    ping_count: int  # messages
+def open_dive(path: Path, settings: Settings) -> Dive:
+    files = files_in(path.parent if path.name == "metadata.yaml" else path)
+    if bags := _ending(files, BAGS):
+        from seafind_ros.sources.bag import Bag  # noqa: PLC0415
 
-    def messages(self) -> Iterator[tuple[int, Message]]:
-        """Each message with the time it was recorded, in that order."""
+        return Bag(bags, settings.topics)
+    if logs := _ending(files, (".xtf",)):
+        from seafind_ros.sources.xtf import XTF  # noqa: PLC0415
 
+        return SonarLog(logs, XTF, settings)
+    if logs := _ending(files, (".jsf",)):
+        return SonarLog(logs, JSF, settings)
 
-def open_dive(path: Path, settings: TopicSettings) -> Dive:
-    if (path / "metadata.yaml").is_file():
-        return bag.Bag([path], settings)
-    files = files_in(path)
-    if bags := [file for file in files if file.suffix.lower() in bag.SUFFIXES]:
-        return bag.Bag(bags, settings)
-    if logs := [file for file in files if file.suffix.lower() == xtf.SUFFIX]:
-        return xtf.Xtf(logs)
-    if images := [file for file in files if file.suffix.lower() in folder.SUFFIXES]:
-        return folder.Folder(images)
-    raise DiveError(f"{path} is not a rosbag, an XTF file or a folder of images")
+    # An ACFR dive keeps its images in one folder below, and its poses in another.
+    below = {folder: files_in(folder) for folder in _folders(path)[:MOST_FOLDERS]}
+    pictured = [path] if _ending(files, IMAGES) else [folder for folder in below if _ending(below[folder], IMAGES)]
+    if len(pictured) > 1:
+        raise DiveError(f"several folders hold images: {', '.join(map(str, pictured))}; give one of them")
+    if not pictured:
+        raise DiveError(f"{path} is not a rosbag, an XTF or JSF file, or a folder of images")
+    own = files + below.get(pictured[0], [])
+    around = [
+        file for folder, found in below.items() if folder != pictured[0] for file in _ending(found, (".data", ".calib"))
+    ]
+    if path.is_dir() and re.fullmatch(r"i\d{8}_\d{6}.*", path.name):  # the images' own folder, within such a dive
+        around += [
+            file
+            for folder in _folders(path.resolve().parent)
+            for file in _ending(files_in(folder), (".data", ".calib"))
+        ]
+    others = [file for file in own if file.suffix.lower() not in IMAGES] + around
+    return Folder(
+        _ending(files if pictured == [path] else below[pictured[0]], IMAGES), list(dict.fromkeys(others)), settings
+    )
 
 
 def files_in(path: Path) -> list[Path]:
@@ -38,7 +56,15 @@ def files_in(path: Path) -> list[Path]:
     if not path.exists():
         raise DiveError(f"{path} does not exist")
     files = sorted(path.iterdir(), key=_natural) if path.is_dir() else [path]
-    return [file for file in files if file.is_file() and not file.name.startswith(".")]
+    return [file for file in files if file.is_file() and not file.name.startswith((".", "~$"))]
+
+
+def _folders(path: Path) -> list[Path]:
+    return sorted((folder for folder in path.glob("[!._]*") if folder.is_dir()), key=_natural)
+
+
+def _ending(files: list[Path], suffixes: tuple[str, ...]) -> list[Path]:
+    return [file for file in files if file.name.lower().endswith(suffixes)]
 
 
 def _natural(path: Path) -> list[str | int]:

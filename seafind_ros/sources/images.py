@@ -1,18 +1,22 @@
 """Any image encoding to a small 8-bit BGR picture, without a full-size demosaic."""
 
 import re
+import struct
 
 import cv2
 import numpy as np
 
 from seafind_ros.arrays import Array
 from seafind_ros.errors import MessageError
+from seafind_ros.limits import MOST_PIXELS
 from seafind_ros.records import Picture
 
 WORKING_PX = 448  # pictures are reduced by a whole factor, while their longer side stays at least this
 SMALLEST_PX = 32
 JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
+PNG_START, JPEG_FRAMES = b"\x89PNG", (0xFFC0, 0xFFC1, 0xFFC2)
 GAMMA = 2.2
+_REDUCTIONS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
 _CHANNELS = {"mono": 1, "bayer": 1, "uyvy": 2, "yuyv": 2, "rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4}
 _TO_BGR = {
@@ -37,6 +41,7 @@ def raw_pixels(
     """A view of an image message's bytes as rows, columns and channels, and the channels' layout."""
     if not (known := _ENCODING.fullmatch(_ALIASES.get(encoding.lower(), encoding.lower()))):
         raise MessageError(f"unknown image encoding {encoding!r}")
+    _check_size(size_px)
     layout, sample_bytes = known[1], int(known[2]) // 8
     (width, height), channels = size_px, _CHANNELS[layout.partition("_")[0]]
     row_bytes = width * channels * sample_bytes
@@ -47,20 +52,45 @@ def raw_pixels(
     return rows.astype(sample.newbyteorder("="), copy=False).reshape(height, width, channels), layout
 
 
-def compressed_pixels(data: Array, image_format: str) -> tuple[Array, str]:
-    """The same for a JPEG, PNG or TIFF. Only its format string can say that it holds a Bayer mosaic."""
+def compressed_picture(data: Array, image_format: str) -> Picture:
+    """From a JPEG, PNG or TIFF. Only its format string can say that it holds a Bayer mosaic."""
+    known = _ENCODING.match(image_format.lower())
+    layout, flags = (
+        known[1] if known and known[1].startswith("bayer") else "mono",
+        cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR,
+    )
+    content = data.tobytes() if data[:2].tobytes() == JPEG_START else data[:24].tobytes()
+    size_px = _stated_size(content)
+    _check_size(size_px or (1, 1))
+    if size_px and content.startswith(JPEG_START) and layout == "mono":  # most of a large JPEG need not be decoded
+        flags = next((flag for factor, flag in _REDUCTIONS.items() if max(size_px) // factor >= WORKING_PX), flags)
     try:
-        pixels = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+        pixels = cv2.imdecode(data, flags | cv2.IMREAD_IGNORE_ORIENTATION)
     except cv2.error:
         pixels = None
     # OpenCV 4 fills in the rest of a JPEG that was cut short, and the seam looks like an object's edge.
-    content = data.tobytes() if data[:2].tobytes() == JPEG_START else b""
-    if pixels is None or content.rfind(JPEG_END) < content.rfind(JPEG_SCAN):
-        raise MessageError(f"not a readable image (format {image_format!r})")
-    if pixels.ndim > 2:  # noqa: PLR2004
-        return pixels, "bgr"
-    known = _ENCODING.match(image_format.lower())
-    return pixels[..., None], known[1] if known and known[1].startswith("bayer") else "mono"
+    if pixels is None or (content.startswith(JPEG_START) and content.rfind(JPEG_END) < content.rfind(JPEG_SCAN)):
+        raise MessageError(f"not a readable image of at most {MOST_PIXELS:,} pixels (format {image_format!r})")
+    small = picture(pixels, "bgr") if pixels.ndim > 2 else picture(pixels[..., None], layout)  # noqa: PLR2004
+    return Picture(small.pixels, size_px or small.size_px)
+
+
+def _stated_size(content: bytes) -> tuple[int, int] | None:
+    """Width and height, from a PNG's first chunk or a JPEG's start of frame."""
+    if content.startswith(PNG_START):
+        return int.from_bytes(content[16:20], "big"), int.from_bytes(content[20:24], "big")
+    at = 2 if content.startswith(JPEG_START) else len(content)
+    while at + 9 < len(content):
+        marker, length, height, width = struct.unpack_from(">HHxHH", content, at)
+        if marker in JPEG_FRAMES:
+            return width, height
+        at += 2 + length if marker > JPEG_FRAMES[0] else len(content)
+    return None
+
+
+def _check_size(size_px: tuple[int, int]) -> None:
+    if size_px[0] * size_px[1] > MOST_PIXELS:
+        raise MessageError(f"an image of {size_px[0]} x {size_px[1]} is over the limit of {MOST_PIXELS:,} pixels")
 
 
 def picture(pixels: Array, layout: str) -> Picture:

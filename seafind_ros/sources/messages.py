@@ -1,9 +1,7 @@
 """ROS messages to sensor records. rclpy and rosbags name their fields alike, so one decoder serves both."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from math import isfinite
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,6 @@ from seafind_ros.errors import MessageError
 from seafind_ros.navigation.frames import rigid
 from seafind_ros.records import (
     SECOND_NS,
-    SIDES,
     Altitude,
     Calibration,
     Fix,
@@ -23,64 +20,36 @@ from seafind_ros.records import (
     Odometry,
     Picture,
     Record,
-    Side,
     stamp_text,
 )
 from seafind_ros.sources import images, sonar
+from seafind_ros.sources.channels import (
+    ALTITUDE,
+    CAMERA_INFO,
+    COMPRESSED,
+    DVL,
+    FIX,
+    IMAGE,
+    MOUNTS,
+    NAV_STS,
+    ODOMETRY,
+    Message,
+)
 
-IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
-CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 FURTHEST_M = 2e7  # beyond any place on Earth
-
-
-@dataclass(frozen=True)
-class Channel:
-    """One of the product's inputs: its relative topic and message type."""
-
-    topic: str
-    type: str
-    side: Side = "left"
-
-    @property
-    def is_left_image(self) -> bool:
-        return self.side == "left" and self.type in (IMAGE, COMPRESSED)
-
-
-ODOMETRY = Channel("odometry", "nav_msgs/msg/Odometry")
-FIX = Channel("fix", "sensor_msgs/msg/NavSatFix")
-ALTITUDE = Channel("altitude", "sensor_msgs/msg/Range")
-MOUNTS = Channel("/tf_static", "tf2_msgs/msg/TFMessage")
-PINGS = Channel("sidescan/ping", sonar.PING_TYPE)
-RAW_BOTH = Channel("sidescan/raw", sonar.RAW_TYPE)
-RAW_SIDES = (Channel("sidescan/port", sonar.RAW_TYPE, "left"), Channel("sidescan/starboard", sonar.RAW_TYPE, "right"))
-SONARS = (PINGS, RAW_BOTH, *RAW_SIDES)
-CAMERAS = {
-    (side, kind): Channel(f"stereo/{side}/{name}", kind, side)
-    for side in SIDES
-    for name, kind in (("image_raw", IMAGE), ("image_raw/compressed", COMPRESSED), ("camera_info", CAMERA_INFO))
-}
-
-
-@dataclass(frozen=True)
-class Message:
-    channel: Channel
-    body: Any
-    name: str = ""  # of the file that an image came from
-    rectified: bool = False  # whether the images that a CameraInfo describes have had their distortion removed
+WATER_TRACKING = 2  # a DVL's velocity_mode
 
 
 def decode(message: Message) -> list[Record]:
     """The message's records. None, if it only says that its sensor has no reading."""
-    return list(_DECODERS[message.channel.type](message))
+    try:
+        return list((_pings if message.channel.sensor == "sidescan" else _DECODERS[message.channel.type])(message))
+    except AttributeError as error:
+        raise MessageError(f"this definition of {message.channel.type} lacks a field: {error}") from None
 
 
 def stamp_ns(header: Any) -> int:
     return int(header.stamp.sec) * SECOND_NS + int(header.stamp.nanosec)
-
-
-def header(stamp: int, frame_id: str) -> Any:
-    """For a reader of files that makes up messages."""
-    return SimpleNamespace(stamp=SimpleNamespace(sec=stamp // SECOND_NS, nanosec=stamp % SECOND_NS), frame_id=frame_id)
 
 
 def _frame_id(header: Any) -> str:
@@ -93,20 +62,19 @@ def _frame(message: Message) -> Iterator[Record]:
     def picture() -> Picture:
         data = np.frombuffer(body.data, np.uint8)
         if message.channel.type == COMPRESSED:
-            return images.picture(*images.compressed_pixels(data, body.format))
+            return images.compressed_picture(data, body.format)
         size_px, big_endian = (body.width, body.height), bool(body.is_bigendian)
         return images.picture(*images.raw_pixels(data, body.encoding, size_px, body.step, big_endian=big_endian))
 
     stamp = stamp_ns(body.header)
-    yield Frame(message.channel.side, stamp, _frame_id(body.header), message.name or stamp_text(stamp), picture)
+    yield Frame(
+        message.channel.side or "left", stamp, _frame_id(body.header), message.name or stamp_text(stamp), picture
+    )
 
 
 def _pings(message: Message) -> Iterator[Record]:
     body, channel = message.body, message.channel
-    stamped = stamp_ns(body.header), _frame_id(body.header)
-    if channel == PINGS:
-        return sonar.from_ping(body, *stamped)
-    return sonar.from_raw(body, *stamped, channel.side if channel in RAW_SIDES else None)
+    return sonar.DECODERS[channel.type](body, stamp_ns(body.header), _frame_id(body.header), channel.side)
 
 
 def _calibration(message: Message) -> Iterator[Record]:
@@ -138,12 +106,13 @@ def _calibration(message: Message) -> Iterator[Record]:
     stereo = p[0, 0] > 0 and p[1, 1] > 0 and np.isclose(np.linalg.det(r), 1, atol=0.01)
     rig_from_camera = rigid(r, np.array([-p[0, 3] / p[0, 0], -p[1, 3] / p[1, 1], 0])) if stereo else None
     yield Calibration(
-        message.channel.side,
+        message.channel.side or "left",
         stamp_ns(info.header),
         shares @ k,
         np.pad(distortion, (0, terms))[:terms],
         fisheye,
         rig_from_camera,
+        width / height * max(getattr(info, "binning_y", 0), 1) / max(getattr(info, "binning_x", 0), 1),
     )
 
 
@@ -163,11 +132,43 @@ def _odometry(message: Message) -> Iterator[Record]:
 
 def _fix(message: Message) -> Iterator[Record]:
     body = message.body
-    on_earth = abs(body.latitude) <= 90 and abs(body.longitude) <= 360  # noqa: PLR2004 (and not NaN)
-    if body.status.status != -1 and on_earth and (body.latitude or body.longitude):  # -1 is STATUS_NO_FIX
-        variance = float(max(body.position_covariance[0], body.position_covariance[4]))
-        sigma_m = variance**0.5 if isfinite(variance) and variance > 0 else None
-        yield Fix(stamp_ns(body.header), _frame_id(body.header), body.latitude, body.longitude, sigma_m)
+    if body.status.status != -1:  # STATUS_NO_FIX
+        variance = max(body.position_covariance[0], body.position_covariance[4])
+        yield from _on_earth(stamp_ns(body.header), _frame_id(body.header), body, float(variance))
+
+
+def _on_earth(stamp: int, frame_id: str, place: Any, variance_m2: float) -> Iterator[Record]:
+    latitude, longitude = place.latitude, place.longitude
+    if abs(latitude) <= 90 and abs(longitude) <= 360 and (latitude or longitude):  # noqa: PLR2004 (and not NaN)
+        yield Fix(
+            stamp,
+            frame_id,
+            latitude,
+            longitude,
+            variance_m2**0.5 if isfinite(variance_m2) and variance_m2 > 0 else None,
+        )
+
+
+def _nav_sts(message: Message) -> Iterator[Record]:
+    """COLA2 is always NED, and does not name the vehicle's frame."""
+    body, stamp = message.body, stamp_ns(message.body.header)
+    place, angles = body.position, [body.orientation.roll, body.orientation.pitch, body.orientation.yaw]
+    if not np.abs([place.north, place.east, place.depth, *angles]).max() < FURTHEST_M:
+        raise MessageError("a NavSts holds an impossible position or attitude")
+    position_m, frame_id = np.array([place.north, place.east, place.depth]), _frame_id(body.header) or "world"
+    yield Odometry(
+        stamp, f"{frame_id.removesuffix('_ned')}_ned", "", position_m, Rotation.from_euler("xyz", angles).as_quat()
+    )
+    # Its variance is about the origin, whose own error it does not know.
+    yield from _on_earth(stamp, "", body.global_position, 0.0)
+    if 0 < body.altitude < np.inf:
+        yield Altitude(stamp, "", float(body.altitude))
+
+
+def _dvl(message: Message) -> Iterator[Record]:
+    body = message.body
+    if 0 < body.altitude < np.inf and body.velocity_mode != WATER_TRACKING:
+        yield Altitude(stamp_ns(body.header), _frame_id(body.header), float(body.altitude))
 
 
 def _altitude(message: Message) -> Iterator[Record]:
@@ -187,8 +188,8 @@ _DECODERS: dict[str, Callable[[Message], Iterator[Record]]] = {
     IMAGE: _frame,
     COMPRESSED: _frame,
     CAMERA_INFO: _calibration,
-    sonar.PING_TYPE: _pings,
-    sonar.RAW_TYPE: _pings,
+    NAV_STS.type: _nav_sts,
+    DVL.type: _dvl,
     ODOMETRY.type: _odometry,
     FIX.type: _fix,
     ALTITUDE.type: _altitude,

@@ -8,35 +8,45 @@ import numpy as np
 
 from seafind_ros.arrays import Array
 from seafind_ros.errors import MessageError
+from seafind_ros.limits import MOST_SAMPLES
 from seafind_ros.records import SIDES, Ping, Side
+from seafind_ros.sources.channels import IMAGE, PINGS, RAW_TYPE, SMARC
 
-PING_TYPE, RAW_TYPE = "seafind_ros/msg/SidescanPing", "marine_acoustic_msgs/msg/RawSonarImage"
-# For bags that carry no definitions, and for writing bags without ROS.
-DEFINITIONS = {
-    PING_TYPE: "std_msgs/Header header\nfloat32 range_m\nfloat32 altitude_m\nfloat32[] port\nfloat32[] starboard",
-    RAW_TYPE: "std_msgs/Header header\nPingInfo ping_info\nfloat32 sample_rate\nuint32 samples_per_beam\n"
-    "uint32 sample0\nfloat32[] tx_delays\nfloat32[] tx_angles\nfloat32[] rx_angles\nSonarImageData image",
-    "marine_acoustic_msgs/msg/PingInfo": "float32 frequency\nfloat32 sound_speed\n"
-    "float32[] tx_beamwidths\nfloat32[] rx_beamwidths",
-    "marine_acoustic_msgs/msg/SonarImageData": "bool is_bigendian\nuint32 dtype\nuint32 beam_count\nuint8[] data",
-}
 SAMPLE_TYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8")  # by SonarImageData.dtype
+ROW_TYPES = {"mono8": "u1", "8uc1": "u1", "mono16": "u2", "16uc1": "u2", "16sc1": "i2", "32sc1": "i4", "32fc1": "f4"}
 SOUND_SPEED_M_S = 1500.0
 FEWEST_SAMPLES = 32
 
 
-def from_ping(body: Any, stamp_ns: int, frame_id: str) -> Iterator[Ping]:
-    if not len(body.port) + len(body.starboard):
+def _from_ping(body: Any, stamp_ns: int, frame_id: str, _: Side | None) -> Iterator[Ping]:
+    return _both(stamp_ns, frame_id, (body.port, body.starboard), body.range_m, body.altitude_m)
+
+
+def _from_smarc(body: Any, stamp_ns: int, frame_id: str, _: Side | None) -> Iterator[Ping]:
+    """Its definitions differ in what they add. Simulators put a whole second where the travel time belongs."""
+    sound_m_s = _positive(getattr(body, "sound_velocity", 0)) or SOUND_SPEED_M_S
+    range_m = getattr(body, "max_r", 0) or body.max_duration * (body.max_duration < 1) * sound_m_s / 2
+    return _both(stamp_ns, frame_id, (body.port_channel, body.starboard_channel), range_m, getattr(body, "altitude", 0))
+
+
+def _from_row(body: Any, stamp_ns: int, frame_id: str, side: Side | None) -> Iterator[Ping]:
+    if min(body.height, body.width) != 1 or (kind := ROW_TYPES.get(body.encoding.lower())) is None:
+        raise MessageError(f"a {body.width} x {body.height} {body.encoding} image is not one row of sidescan samples")
+    sample = np.dtype((">" if body.is_bigendian else "<") + kind)
+    samples = np.frombuffer(body.data, sample, min(body.width * body.height, len(body.data) // sample.itemsize))
+    yield Ping(side or "left", stamp_ns, frame_id, _amplitudes(samples), 0, None, None)
+
+
+def _both(stamp_ns: int, frame_id: str, sides: tuple[Any, Any], range_m: float, altitude_m: float) -> Iterator[Ping]:
+    if not sum(map(len, sides)):
         raise MessageError("a ping holds no samples")
-    for side, samples in zip(SIDES, (body.port, body.starboard), strict=True):
+    for side, samples in zip(SIDES, sides, strict=True):
         if len(samples):
-            step_m = _positive(body.range_m / len(samples))
-            yield Ping(
-                side, stamp_ns, frame_id, _amplitudes(np.asarray(samples)), 0, step_m, _positive(body.altitude_m)
-            )
+            step_m = _positive(range_m / len(samples))
+            yield Ping(side, stamp_ns, frame_id, _amplitudes(np.asarray(samples)), 0, step_m, _positive(altitude_m))
 
 
-def from_raw(body: Any, stamp_ns: int, frame_id: str, side: Side | None) -> Iterator[Ping]:
+def _from_raw(body: Any, stamp_ns: int, frame_id: str, side: Side | None) -> Iterator[Ping]:
     """`side` is None on a topic whose messages hold port, then starboard."""
     image = body.image
     if image.dtype >= len(SAMPLE_TYPES):
@@ -59,9 +69,18 @@ def _positive(value: float) -> float | None:
 
 
 def _amplitudes(samples: Array) -> Array:
-    if len(samples) < FEWEST_SAMPLES:
-        raise MessageError(f"a ping of {len(samples)} samples is too short")
-    values = np.nan_to_num(samples.astype(np.float32), posinf=0, neginf=0)
+    if not FEWEST_SAMPLES <= len(samples) <= MOST_SAMPLES:
+        raise MessageError(
+            f"a ping has {len(samples)} samples a side; from {FEWEST_SAMPLES} to {MOST_SAMPLES} are read"
+        )
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = samples.astype(np.float32)
+    if not (finite := np.isfinite(values)).any():
+        raise MessageError("a ping's samples are all NaN or infinite")
+    values = np.where(finite, values, 0).clip(-1e15, 1e15)
     if samples.dtype.kind == "f" and values.mean() < -0.5 * values.std():  # decibels
         return np.where(values == 0, 0, 10 ** (values.clip(max=300) / 20))
     return np.abs(values)
+
+
+DECODERS = {PINGS.type: _from_ping, SMARC.type: _from_smarc, RAW_TYPE: _from_raw, IMAGE: _from_row}

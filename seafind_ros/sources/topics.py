@@ -6,22 +6,27 @@ from collections.abc import Mapping
 from seafind_ros.errors import DiveError
 from seafind_ros.records import SIDES
 from seafind_ros.settings import TopicSettings
-from seafind_ros.sources.messages import (
+from seafind_ros.sources.channels import (
     ALTITUDE,
     CAMERA_INFO,
     CAMERAS,
     COMPRESSED,
+    DVL,
     FIX,
     IMAGE,
     MOUNTS,
+    NAV_STS,
     ODOMETRY,
     PINGS,
     RAW_BOTH,
     RAW_SIDES,
+    ROW_SIDES,
+    SMARC,
     Channel,
 )
 
-_NOT_A_CAMERA = re.compile(r"depth|disparity|sonar|sidescan", re.IGNORECASE)
+_SONAR = re.compile(r"sonar|side_?scan|(?<![a-z])sss(?![a-z])", re.IGNORECASE)
+_NOT_A_CAMERA = re.compile(f"depth|disparity|{_SONAR.pattern}", re.IGNORECASE)
 _LEFT = re.compile(r"left|(?<![a-z])port", re.IGNORECASE)
 _RIGHT = re.compile(r"right|(?<![a-z])(cam1|stbd|starboard)", re.IGNORECASE)
 
@@ -32,14 +37,16 @@ def is_rectified(image_topic: str) -> bool:
 
 def assign(types: Mapping[str, str], settings: TopicSettings) -> dict[str, Channel]:
     """Give topics their channels, from each topic's message type."""
-    chosen = _cameras(types, settings) | _sonars(types, settings)
+    chosen = _sonars(types, settings)
+    chosen |= _cameras({topic: kind for topic, kind in types.items() if topic not in chosen}, settings)
     if not chosen:
         found = ", ".join(f"{topic} ({kind})" for topic, kind in sorted(types.items())) or "none"
         raise DiveError(f"no camera or sidescan topic with messages; topics found: {found}")
-    for channel in (ODOMETRY, FIX, ALTITUDE):
-        candidates = [topic for topic, kind in types.items() if kind == channel.type]
-        if topic := _choose(channel.topic, getattr(settings, channel.topic), candidates, candidates, channel.topic):
-            chosen[topic] = channel
+    for channels in ((ODOMETRY, NAV_STS), (FIX,), (ALTITUDE, DVL)):  # the standard type goes before the other
+        name, fitting = channels[0].topic, {t: c for c in channels for t, kind in types.items() if kind == c.type}
+        likely = [topic for topic, channel in fitting.items() if channel == channels[0]] or list(fitting)
+        if topic := _choose(name, getattr(settings, name), likely, list(fitting), name):
+            chosen[topic] = fitting[topic]
     return chosen | {
         topic: MOUNTS for topic, kind in types.items() if kind == MOUNTS.type and topic.endswith("tf_static")
     }
@@ -67,14 +74,17 @@ def _cameras(types: Mapping[str, str], settings: TopicSettings) -> dict[str, Cha
 
 def _sonars(types: Mapping[str, str], settings: TopicSettings) -> dict[str, Channel]:
     def channel(topic: str) -> Channel:
-        if types[topic] == PINGS.type:
-            return PINGS
-        return RAW_SIDES[1] if _RIGHT.search(topic) else RAW_SIDES[0] if _LEFT.search(topic) else RAW_BOTH
+        if types[topic] in (PINGS.type, SMARC.type):
+            return PINGS if types[topic] == PINGS.type else SMARC
+        port, starboard = ROW_SIDES if types[topic] == IMAGE else RAW_SIDES
+        return starboard if _RIGHT.search(topic) else port if _LEFT.search(topic) or types[topic] == IMAGE else RAW_BOTH
 
-    possible = [topic for topic, kind in types.items() if kind in (PINGS.type, RAW_BOTH.type)]
+    possible = [topic for topic, kind in types.items() if kind in (PINGS.type, SMARC.type, RAW_BOTH.type, IMAGE)]
+    rows = [t for t in possible if types[t] == IMAGE and _SONAR.search(t) and (_LEFT.search(t) or _RIGHT.search(t))]
+    typed = [topic for topic in possible if types[topic] != IMAGE]
     named = [_choose("sidescan", name.strip(), [], possible, "") for name in settings.sidescan.split(",") if name]
     # A multibeam publishes the same type.
-    likely = [topic for topic in possible if channel(topic) != RAW_BOTH or "side" in topic.lower()] or possible
+    likely = [topic for topic in typed if channel(topic) != RAW_BOTH or "side" in topic.lower()] or rows or typed
     chosen = {topic: channel(topic) for topic in filter(None, named or likely)}
     if len(chosen) > 1 and sorted(c.topic for c in chosen.values()) != [c.topic for c in RAW_SIDES]:
         raise DiveError(f"several topics fit: {', '.join(chosen)}; choose with --set topics.sidescan=TOPIC[,TOPIC]")

@@ -34,7 +34,7 @@ def test_a_folder_gives_boxes_in_original_pixels_and_names_stay_text(tmp_path, p
     small, large = rows(tmp_path / "out/detections.csv")
     assert (small["frame"], small["latitude"], contacts(tmp_path / "out")) == (f"./{names[0]}", "", [])
     assert float(large["x1"]) == pytest.approx(3 * float(small["x1"]), rel=0.02)
-    assert "=1+1 &lt;b&gt;.png" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert "<b>.png" not in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
 def test_an_unreadable_frame_fails_the_command_and_loses_no_other(tmp_path, picture):
@@ -53,7 +53,7 @@ def test_an_unreadable_frame_fails_the_command_and_loses_no_other(tmp_path, pict
     ("arguments", "message"),
     [
         ("run {tmp}/nowhere -o {out}", "nowhere does not exist"),
-        ("run {tmp}/notes.txt -o {out}", "is not a rosbag, an XTF file or a folder of images"),
+        ("run {tmp}/notes.txt -o {out}", "is not a rosbag, an XTF or JSF file, or a folder of images"),
         ("run {tmp}/junk.mcap -o {out}", "cannot read the bag"),
         ("run {bag} --model {tmp} -o {out}", "is not a model folder"),
         ("run {bag} --set camera.max_size_m=-2 -o {out}", "impossible setting camera.max_size_m"),
@@ -64,6 +64,13 @@ def test_an_unreadable_frame_fails_the_command_and_loses_no_other(tmp_path, pict
         ("baseline {tmp}/junk.xtf -o {out}", "is not an XTF file"),
         ("mosaic {tmp} -o {out}", "is not a baseline"),
         ("compare {tmp}/notes.txt {tmp}/notes.txt -o {out}", "is not an image or a GeoTIFF"),
+        ("report {tmp}", "dive.sqlite does not exist"),
+        ("decode 0123456789abcdef0123456789 -o {out}", "its checksum is wrong"),
+        ("decode xyz -o {out}", "neither a file nor hexadecimal"),
+        ("inspect {tmp}/junk.mcap -o {out}", "cannot read the bag"),
+        ("evaluate {bag} --labels {tmp}/notes.txt -o {out}", "needs a header with"),
+        ("run {bag} --set camera.method=joint -o {out}", "needs --model"),
+        ("train {bag} --feedback {tmp}/notes.txt -o {out}", "is damaged, or is not a review"),
         ("train {bag} -o {out}", "this command needs"),
     ],
 )

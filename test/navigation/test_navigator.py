@@ -24,7 +24,7 @@ def fix(time_s, east, north, origin=ORIGIN, sigma=0.5):
 
 
 def error_and_sigma(navigator, time_s, reckoned, truth, origin=ORIGIN):
-    earth = navigator.tie.anchor(navigator.run_m(time_s * SECOND_NS)).locate(square(*reckoned))
+    earth = navigator.tie.anchor(navigator.track.run_m(time_s * SECOND_NS)).locate(square(*reckoned))
     true = fix(0, *truth, origin)
     return metres_between(earth.centre, (true.latitude, true.longitude)), earth.sigma_m
 

@@ -21,7 +21,7 @@ from seafind_ros.nodes.inputs import message_type, qos
 from seafind_ros.nodes.player import as_ros
 from seafind_ros.replay import build_baseline, replay
 from seafind_ros.simulation import recording
-from seafind_ros.sources.messages import CAMERAS, IMAGE, ODOMETRY, Message
+from seafind_ros.sources.channels import CAMERAS, IMAGE, ODOMETRY, Message
 
 CONFIG = Path(__file__).parents[2] / "config/seafind.yaml"
 
@@ -31,10 +31,12 @@ def assert_nodes_equal_replay(rig, bag):
     # A long backlog, so that a slow test machine drops nothing.
     nodes = [rig.start(name, "--params-file", CONFIG, camera__backlog_s=60) for name in ("camera_anomaly", "contacts")]
     rig.start("player", bag=bag, rate=2)
-    rig.until(lambda: rig.health("contacts").get("frames") == str(offline.searched))
+    rig.until(lambda: rig.health("contacts").get("frames") == str(offline.tally["searched"]))
     published = rig.listen(ContactArray, "contacts")  # latched, for whoever comes late
     expected = contacts(rig.folder / "offline")
-    rig.until(lambda: published and [c.sightings for c in published[-1].contacts] == [c["sightings"] for c in expected])
+    rig.until(
+        lambda: published and [c.camera_sightings for c in published[-1].contacts] == [c["sightings"] for c in expected]
+    )
     assert [rig.stop(node) for node in nodes] == [0, 0]
 
     for message, stored, wanted in zip(published[-1].contacts, contacts(rig.folder / "out"), expected, strict=True):
@@ -65,7 +67,7 @@ def test_bad_messages_from_a_best_effort_driver(rig):
     samples = {channel: as_ros(Message(channel, body)) for _, channel, body in recording.messages(survey)}
     left = CAMERAS["left", IMAGE]
     publishers = {
-        c: rig.node.create_publisher(message_type(c), c.topic, qos(c, reliable=False)) for c in (left, ODOMETRY)
+        c: rig.node.create_publisher(message_type(c.type), c.topic, qos(c, reliable=False)) for c in (left, ODOMETRY)
     }
     camera, heard, image = rig.start("camera_anomaly"), rig.listen(AnomalyArray, "anomalies"), samples[left]
 
@@ -149,7 +151,7 @@ def test_lifecycle_parameters_and_density_services(rig):
     assert setting("model", "").successful
     assert change(Transition.TRANSITION_CONFIGURE)
     assert change(Transition.TRANSITION_ACTIVATE)
-    assert not setting("camera.min_size_m", 0.2).successful
+    assert "is read at configure" in setting("density.step_m", 0.2).reason
 
     saved = str(rig.folder / "kept.npz")
     assert "does not exist" in rig.call(DensityFile, "camera_anomaly/restore_density", path=saved).message
@@ -213,7 +215,7 @@ def test_the_sidescan_node_gives_the_changes_of_a_replay_and_records_a_baseline(
     expected = assert_sidescan_node_equals_replay(rig, bag, baseline, record_baseline=recorded)
     assert_changes(survey, expected)
     summary = replay(bag, rig.folder / "again", baseline=recorded)
-    assert (summary.swaths > 10, contacts(rig.folder / "again")) == (True, [])
+    assert (summary.tally["swaths"] > 10, contacts(rig.folder / "again")) == (True, [])
 
 
 def test_the_sidescan_node_gives_the_changes_of_the_benchmark_survey(rig, data):
@@ -230,7 +232,12 @@ def assert_sidescan_node_equals_replay(rig, dive, baseline, **parameters):
         rig.listen(ChangeArray, "changes"),
     )
     rig.start("player", bag=dive, rate=3)
-    rig.until(lambda: rig.health("contacts").get("swaths") == str(offline.swaths) and len(heard) == offline.swaths)
+    rig.until(
+        lambda: (
+            rig.health("contacts").get("swaths") == str(offline.tally["swaths"])
+            and len(heard) == offline.tally["swaths"]
+        )
+    )
     assert [rig.stop(node) for node in nodes] == [0, 0]
     expected = contacts(rig.folder / "offline")
     for stored, wanted in zip(contacts(rig.folder / "out"), expected, strict=True):

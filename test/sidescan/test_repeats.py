@@ -15,7 +15,7 @@ from seafind_ros.replay import build_baseline, replay
 from seafind_ros.simulation import recording
 from seafind_ros.simulation.recording import true_position, write_bag
 from seafind_ros.simulation.sonar import Sonar
-from seafind_ros.sources.messages import ALTITUDE
+from seafind_ros.sources.channels import ALTITUDE
 
 
 def repeat(survey, baseline, folder):

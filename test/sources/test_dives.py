@@ -5,11 +5,11 @@ import pytest
 from helpers import SHORT
 
 from seafind_ros.errors import DiveError, MessageError
-from seafind_ros.settings import TopicSettings
+from seafind_ros.settings import Settings, TopicSettings
 from seafind_ros.simulation import recording
+from seafind_ros.sources.channels import ALTITUDE, CAMERA_INFO, COMPRESSED, FIX, IMAGE, ODOMETRY, RAW_TYPE, Message
 from seafind_ros.sources.dive import open_dive
-from seafind_ros.sources.messages import ALTITUDE, CAMERA_INFO, COMPRESSED, FIX, IMAGE, ODOMETRY, Message, decode
-from seafind_ros.sources.sonar import RAW_TYPE
+from seafind_ros.sources.messages import decode
 from seafind_ros.sources.topics import assign
 
 
@@ -88,14 +88,14 @@ def test_sidescan_topics():
 
 
 def test_a_bag_opens_as_a_folder_or_a_bare_file(short_bag):
-    counts = {open_dive(path, TopicSettings()).frame_count for path in (short_bag, *short_bag.glob("*.mcap"))}
+    counts = {open_dive(path, Settings()).frame_count for path in (short_bag, *short_bag.glob("*.mcap"))}
     assert counts == {11}
 
 
 def test_folders_are_read_in_natural_order(tmp_path):
     for name in ("10.tif", "2.JPG", "é 1.png", "1.tif", "._1.tif", "Thumbs.db"):
         (tmp_path / name).write_bytes(b"x")
-    assert [message.name for _, message in open_dive(tmp_path, TopicSettings()).messages()] == [
+    assert [message.name for _, message in open_dive(tmp_path, Settings()).messages()] == [
         "1.tif",
         "2.JPG",
         "10.tif",

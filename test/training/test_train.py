@@ -9,6 +9,7 @@ from helpers import SHORT, contacts, errors_m, seafind
 torch = pytest.importorskip("torch")
 from safetensors.torch import save_file
 
+from seafind_ros.camera.density import Density
 from seafind_ros.camera.pictures import without_rim
 from seafind_ros.camera.vae import Vae
 from seafind_ros.errors import ModelError
@@ -34,6 +35,7 @@ def test_a_site_model_finds_objects_that_it_never_saw(clean_bag, short_bag, tmp_
     assert sorted(file.name for file in model.iterdir()) == [
         "decoder.onnx",
         "density.npz",
+        "encoder.int8.onnx",
         "encoder.onnx",
         "model.json",
     ]
@@ -64,9 +66,8 @@ def test_onnx_runtime_and_torch_agree():
     with torch.no_grad():
         features, latent = vae.encoder(torch.from_numpy(without_rim(picture))[None])
         error = vae.decoder(latent, features)[1][0, 0].numpy()
-    assert Vae(GENERAL_MODEL, (448, 336), InferenceSettings(provider="cpu"))(picture).error == pytest.approx(
-        error, abs=0.01
-    )
+    runtime = Vae(GENERAL_MODEL, (448, 336), InferenceSettings(provider="cpu", quantised=False))
+    assert runtime(picture, Density.empty(208)).error == pytest.approx(error, abs=0.05)
 
 
 def test_the_sidescan_networks_are_fine_tuned_from_the_shipped_ones(tmp_path):

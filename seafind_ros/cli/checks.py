@@ -1,0 +1,71 @@
+"""The commands that look before anything is run."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from seafind_ros.cli.options import Baseline, Config, Model, Overrides, SonarModel
+from seafind_ros.errors import OutputError, SeafindError
+
+
+def inspect(
+    dive: Annotated[
+        Path, typer.Argument(help="A rosbag, an XTF or JSF file or a folder of them, or a folder of images.")
+    ],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A new file for the config: DIVE.seafind.yaml, here.")
+    ] = None,
+    config: Config = None,
+    overrides: Overrides = None,
+) -> None:
+    """Say what a dive holds and lacks, and write a starting config for it."""
+    from seafind_ros import settings
+    from seafind_ros.cli.console import progress, table, warn
+    from seafind_ros.files import write_whole
+    from seafind_ros.inspection import inspect_dive
+
+    if output and output.exists():
+        raise OutputError(f"{output} exists already; give a new file")
+    found, output = (
+        inspect_dive(dive, settings.load(config, overrides), progress),
+        output or Path(f"{dive.resolve().stem}.seafind.yaml"),
+    )
+    table(("input", "from", "messages", "Hz", "gaps", "longest, s"), found.rows)
+    for label, lines in (("Found", found.facts), ("Not used", found.unused), ("Check", found.missing)):
+        for line in lines:
+            typer.echo(f"{label}: {line}")
+    if output.exists():
+        warn(f"{output} exists already, and was left as it is")
+    else:
+        write_whole(output, found.config.encode())
+        typer.echo(f"Config: {output}")
+
+
+def doctor(
+    model: Model = None,
+    baseline: Baseline = None,
+    sidescan_model: SonarModel = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Where the dive's results will go: ~/seafind.")
+    ] = None,
+    config: Config = None,
+    overrides: Overrides = None,
+) -> None:
+    """Check a vehicle before launch: provider, models, baseline, disk and DDS."""
+    from seafind_ros.doctor import FAIL, check
+    from seafind_ros.settings import load_both
+
+    settings, node = load_both(config, overrides)
+    paths = [
+        given or (Path(named).expanduser() if named else None)
+        for given, named in ((model, node.model), (baseline, node.baseline), (sidescan_model, node.sidescan_model))
+    ]
+    failed = []
+    for name, verdict, text in check(
+        paths[0], paths[1], paths[2], output or Path(node.output or "~/seafind").expanduser(), settings
+    ):
+        typer.echo(f"{verdict:8}{name}: {text}")
+        failed += [name] * (verdict == FAIL)
+    if failed:
+        raise SeafindError(f"not ready: {', '.join(failed)}")

@@ -1,0 +1,69 @@
+"""The commands that make something of stored results."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from seafind_ros.errors import ContactError
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(help="A dive's output folder, from the nodes or from seafind run.")],
+    review: Annotated[Path | None, typer.Option(help="A review that the report exported, to store and apply.")] = None,
+) -> None:
+    """Write the report and the exports again, from a dive's store."""
+    from contextlib import closing
+
+    from seafind_ros.cli.console import show_contacts
+    from seafind_ros.contacts.review import apply_review, read_review
+    from seafind_ros.outputs.folder import open_logbook, write_results
+    from seafind_ros.papers.latents import embedding
+
+    with closing((logbook := open_logbook(folder)).store):
+        logbook.fusion.settle()
+        if review:
+            apply_review(read_review(review), logbook)
+        write_results(logbook, folder, embedding)
+    show_contacts(folder)
+
+
+def decode(
+    frames: Annotated[list[str], typer.Argument(help="Acoustic frames, in hexadecimal or as files.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="Folder for thumbnails.")] = Path(),
+) -> None:
+    """Print acoustic reports as JSON, one a line, and save thumbnails."""
+    import json
+    import os.path
+
+    from seafind_ros.contacts import acoustic
+
+    faults = []
+    for text in frames:
+        try:
+            fields = acoustic.decode(Path(text).read_bytes() if os.path.isfile(text) else bytes.fromhex(text))  # noqa: PTH113 (Path refuses a long name)
+        except ValueError:
+            faults.append(f"{text[:80]} is neither a file nor hexadecimal")
+        except ContactError as error:
+            faults.append(f"{text[:80]}: {error}")
+        else:
+            if webp := fields.pop("webp", None):
+                output.mkdir(parents=True, exist_ok=True)
+                fields["file"] = str(path := output / f"contact-{fields['dive_tag']}-{fields['id']}-{len(webp)}.webp")
+                path.write_bytes(webp)
+            typer.echo(json.dumps(fields))
+    if faults:
+        raise ContactError("; ".join(faults))
+
+
+def mosaic(
+    baseline: Annotated[Path, typer.Argument(help="A baseline folder.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A new GeoTIFF file.")],
+    resolution: Annotated[float, typer.Option(min=0.01, help="Metres a pixel.")] = 0.1,
+) -> None:
+    """Export a baseline as a GeoTIFF."""
+    from seafind_ros.outputs.geotiff import write_mosaic
+    from seafind_ros.sidescan.baseline import Baseline
+
+    write_mosaic(Baseline(baseline), output, resolution)
+    typer.echo(f"Mosaic: {output}")

@@ -1,0 +1,158 @@
+"""The commands that search dives."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from seafind_ros.cli.options import Baseline, Config, Model, NewFolder, Output, Overrides, Resolution, SonarModel
+from seafind_ros.errors import SeafindError
+
+
+def run(
+    dives: Annotated[
+        list[Path], typer.Argument(help="Rosbags, XTF or JSF files or folders of them, or folders of images.")
+    ],
+    output: Output,
+    model: Model = None,
+    baseline: Baseline = None,
+    sidescan_model: SonarModel = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Dives to run at once: one for each core.")] = None,
+    scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address, to run the dives there.")] = None,
+    config: Config = None,
+    overrides: Overrides = None,
+) -> None:
+    """Search a recorded dive, or several as one campaign."""
+    from seafind_ros.cli.console import progress, show, show_contacts, warn
+    from seafind_ros.replay import replay
+    from seafind_ros.settings import load
+
+    settings = load(config, overrides)
+    if len(dives) == 1 and not scheduler:
+        show(replay(dives[0], output, model, settings, progress, baseline, sidescan_model))
+        return
+    from seafind_ros.campaign import run_campaign
+
+    campaign = run_campaign(dives, output, model, settings, progress, baseline, sidescan_model, jobs, scheduler)
+    show_contacts(output)
+    if campaign.resumed:
+        warn(f"{campaign.resumed} dives were done already, and were not run again")
+    if campaign.faults:
+        raise SeafindError("; ".join(f"dive {name}: {fault}" for name, fault in campaign.faults.items()))
+
+
+def baseline(
+    dives: Annotated[
+        list[Path], typer.Argument(help="The earlier survey: rosbags, XTF or JSF files, or folders of them.")
+    ],
+    output: NewFolder,
+    sidescan_model: SonarModel = None,
+    config: Config = None,
+    overrides: Overrides = None,
+) -> None:
+    """Store a sidescan survey, for later dives to be compared with."""
+    from seafind_ros import settings
+    from seafind_ros.cli.console import progress, warn
+    from seafind_ros.replay import build_baseline
+
+    remarks, fault = build_baseline(dives, output, settings.load(config, overrides), progress, sidescan_model)
+    if fault:
+        raise SeafindError(f"{fault}; the baseline from the rest is in {output}")
+    warn(*remarks)
+    typer.echo(f"Baseline: {output}")
+
+
+def compare(
+    before: Annotated[Path, typer.Argument(help="A sidescan image or GeoTIFF mosaic.")],
+    after: Annotated[Path, typer.Argument(help="A later one of the same ground.")],
+    output: Output,
+    resolution: Resolution = None,
+    sidescan_model: SonarModel = None,
+    config: Config = None,
+    overrides: Overrides = None,
+) -> None:
+    """Find what changed between two sidescan images."""
+    from seafind_ros import compare as comparing
+    from seafind_ros import settings
+    from seafind_ros.cli.console import progress, warn
+    from seafind_ros.navigation.coverage import in_words
+
+    found = comparing.compare(
+        before, after, output, resolution, sidescan_model, settings.load(config, overrides), progress
+    )
+    typer.echo(f"Changes: {len(found.changes)}, in {output / comparing.CHANGES}")
+    warn(in_words(found.areas_m2))
+    if not found.aligned:
+        warn("nothing could be aligned, so objects were matched: the seabed is featureless, or the two do not overlap")
+
+
+def evaluate(
+    dive: Annotated[Path, typer.Argument(help="A dive, or the BEFORE of a sidescan pair.")],
+    output: NewFolder,
+    after: Annotated[Path | None, typer.Argument(help="The AFTER of a sidescan pair.")] = None,
+    labels: Annotated[
+        Path | None, typer.Option(help="A table of the true objects. Without one, simulated objects are inserted.")
+    ] = None,
+    prevalence: Annotated[
+        float | None, typer.Option(min=1e-6, max=0.999, help="Weight the frames as if this share held an object.")
+    ] = None,
+    model: Model = None,
+    baseline: Baseline = None,
+    sidescan_model: SonarModel = None,
+    resolution: Resolution = None,
+    config: Config = None,
+    overrides: Overrides = None,
+) -> None:
+    """Measure what is found and missed, on your own data."""
+    from dataclasses import astuple
+
+    from seafind_ros.cli.console import progress, table
+    from seafind_ros.evaluation.evaluate import evaluate_dive, evaluate_pair
+    from seafind_ros.settings import load
+
+    settings = load(config, overrides)
+    if after:
+        found = evaluate_pair(dive, after, output, labels, resolution, sidescan_model, settings, progress)
+    else:
+        found = evaluate_dive(dive, output, labels, model, settings, progress, baseline, sidescan_model, prevalence)
+    rows = map(astuple, (*found.grid.values(), *found.figures))
+    table(
+        ("figure", "value", "95% from", "to"),
+        [(name, *(v if v is None else f"{v:.4g}" for v in rest)) for name, *rest in rows],
+    )
+    typer.echo(f"Table and plot: {output}")
+
+
+def demo(output: Output) -> None:
+    """Simulate a survey and its repeat, and search the repeat."""
+    from tempfile import TemporaryDirectory
+
+    from seafind_ros.cli.console import progress, show
+    from seafind_ros.replay import build_baseline, replay
+    from seafind_ros.simulation.demo import write_dives
+
+    with TemporaryDirectory() as scratch:
+        earlier, dive = write_dives(Path(scratch))
+        build_baseline([earlier], Path(scratch, "baseline"))
+        show(replay(dive, output, progress=progress, baseline=Path(scratch, "baseline")))
+
+
+def simulate(
+    output: NewFolder,
+    mission: Annotated[
+        bool, typer.Option("--mission", help="Write only the example mission's earlier survey.")
+    ] = False,
+) -> None:
+    """Write the demo's two rosbags, earlier/ and dive/, and print what there is to find."""
+    from seafind_ros.files import new_folder
+    from seafind_ros.simulation.demo import truths, write_dives
+    from seafind_ros.simulation.recording import write_bag
+    from seafind_ros.simulation.steering import EARLIER
+
+    with new_folder(output) as built:
+        if mission:
+            write_bag(EARLIER, built / "earlier")
+        else:
+            write_dives(built)
+    for kind, shape, latitude, longitude in () if mission else truths():
+        typer.echo(f"Simulated {shape} ({kind}) at {latitude:.7f}, {longitude:.7f}")

@@ -1,0 +1,53 @@
+"""What an operator made of a report, as the report exports it."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Base64Bytes, BaseModel, Field, ValidationError
+
+from seafind_ros.contacts.logbook import Logbook
+from seafind_ros.errors import ContactError
+from seafind_ros.files import read_text
+from seafind_ros.limits import MOST_NOTE_CHARACTERS
+
+FORMAT_VERSION = 1
+
+
+class Judged(BaseModel):
+    dive: str
+    id: int | None  # None for a box that made no contact
+    verdict: Literal["accepted", "rejected"] | None
+    note: str = Field(default="", max_length=MOST_NOTE_CHARACTERS)
+    frames: list[str] = []  # that show it
+    picture: Base64Bytes = b""  # the camera's, as JPEG
+
+
+class _Version(BaseModel):
+    format_version: int
+
+
+class Review(_Version):
+    contacts: list[Judged]
+
+
+def read_review(path: Path) -> list[Judged]:
+    text = read_text(path)
+    try:
+        if (version := _Version.model_validate_json(text).format_version) != FORMAT_VERSION:
+            raise ContactError(f"{path} has review format {version}; this seafind reads format {FORMAT_VERSION}")
+        return Review.model_validate_json(text).contacts
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = "".join(f"{part}: " for part in fault["loc"])
+        raise ContactError(f"{path} is damaged, or is not a review from a report: {where}{fault['msg']}") from None
+
+
+def apply_review(review: list[Judged], logbook: Logbook) -> None:
+    """Nothing is stored unless all of it fits this dive."""
+    if review and not (review := [judged for judged in review if judged.dive == logbook.store.dive]):
+        raise ContactError(f"the review is not of dive {logbook.store.dive}")
+    for judged in review:
+        if judged.id is not None:
+            verdict = None if judged.verdict is None else "confirmed" if judged.verdict == "accepted" else "dismissed"
+            logbook.judge(judged.id, verdict, judged.note)  # type: ignore[arg-type]
+    logbook.commit()

@@ -1,0 +1,93 @@
+"""Checks of a vehicle before launch."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryFile
+from xml.etree import ElementTree as ET
+
+import numpy as np
+
+from seafind_ros.camera.detector import Detector
+from seafind_ros.errors import SeafindError
+from seafind_ros.files import free_bytes, nearest_existing
+from seafind_ros.papers.sidescan import open_chain
+from seafind_ros.settings import Settings
+from seafind_ros.sidescan.baseline import Baseline
+
+OK, WARN, FAIL = "ok", "warning", "FAILED"
+LEAST_GB, AMPLE_GB = 0.2, 5.0
+LEAST_SEGMENT = 32 << 20
+Finding = tuple[str, str]
+
+
+def check(
+    model: Path | None, baseline: Path | None, sidescan_model: Path | None, output: Path, settings: Settings
+) -> Iterator[tuple[str, str, str]]:
+    """For each check: its name, its verdict and what was found."""
+    checks: dict[str, Callable[[], Finding]] = {
+        "camera model": lambda: _camera(model, settings),
+        "sidescan model": lambda: _provider(open_chain(sidescan_model, settings).networks.provider, "loads", settings),
+        "baseline": lambda: _baseline(baseline),
+        "disk": lambda: _disk(output),
+        "DDS": _dds,
+    }
+    for name, run in checks.items():
+        try:
+            yield name, *run()
+        except (SeafindError, OSError, ET.ParseError, ValueError) as error:
+            yield name, FAIL, str(error)
+
+
+def _provider(provider: str, text: str, settings: Settings) -> Finding:
+    if provider == "cpu" and settings.inference.provider != "cpu":
+        return WARN, f"{text} on the CPU: no GPU provider loaded (set inference.provider: cpu if that is meant)"
+    return OK, f"{text} on {provider}"
+
+
+def _camera(model: Path | None, settings: Settings) -> Finding:
+    detector, started_s = Detector(model, settings), time.perf_counter()
+    detector.vae(np.zeros((336, 448, 3), np.uint8), detector.density)
+    if detector.vae.trouble:
+        return FAIL, detector.vae.trouble
+    return _provider(
+        detector.vae.provider, f"takes {1000 * (time.perf_counter() - started_s):.0f} ms a frame", settings
+    )
+
+
+def _baseline(path: Path | None) -> Finding:
+    if path is None:
+        return OK, "none was given, so the sidescan will look for no changes"
+    with closing(Baseline(path)) as baseline:
+        count, (low, high) = baseline.check(), baseline.bounds_m
+        return OK, "{} tiles over {:.0f} x {:.0f} m, about {:.5f}, {:.5f}".format(
+            count, *(high - low), *baseline.anchor.geodetic((low + high) / 2)
+        )
+
+
+def _disk(output: Path) -> Finding:
+    folder = nearest_existing(output)
+    with TemporaryFile(dir=folder):
+        free_gb = free_bytes(folder) / 1e9
+    return FAIL if free_gb < LEAST_GB else WARN if free_gb < AMPLE_GB else OK, f"{free_gb:.1f} GB free in {folder}"
+
+
+def _dds() -> Finding:
+    names = ("ROS_DISTRO", "RMW_IMPLEMENTATION", "ROS_DOMAIN_ID", "ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY")
+    setup = (
+        ", ".join(f"{name}={os.environ[name]}" for name in names if os.environ.get(name)) or "no ROS variable is set"
+    )
+    if "fastrtps" not in os.environ.get("RMW_IMPLEMENTATION", "fastrtps"):
+        return OK, f"{setup}; only Fast DDS's buffers are checked"
+    profile = os.environ.get("FASTDDS_DEFAULT_PROFILES_FILE") or os.environ.get("FASTRTPS_DEFAULT_PROFILES_FILE")
+    sizes = [int(size.text or 0) for size in ET.parse(profile).iterfind(".//{*}segment_size")] if profile else []  # noqa: S314 (the user's own)
+    if max(sizes, default=0) < LEAST_SEGMENT:
+        return (
+            WARN,
+            f"{setup}; a best-effort driver would lose large frames: set FASTRTPS_DEFAULT_PROFILES_FILE to config/fastdds.xml",
+        )
+    if (room := free_bytes(Path("/dev/shm"))) < 2 * max(sizes):  # noqa: S108
+        return WARN, f"{setup}; /dev/shm has only {room >> 20} MB free, for segments of {max(sizes) >> 20} MB a process"
+    return OK, f"{setup}; shared memory has room for large frames"

@@ -1,0 +1,153 @@
+"""The camera's and the sidescan's share of a replay: what the two detecting nodes do on a vehicle."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from math import inf
+from pathlib import Path
+from typing import Protocol
+
+from seafind_ros.camera.detector import Detector
+from seafind_ros.camera.exposure import Exposure, ExposureQueue
+from seafind_ros.camera.shot import Shot
+from seafind_ros.contacts.logbook import Logbook
+from seafind_ros.errors import MessageError
+from seafind_ros.findings import FrameResult
+from seafind_ros.inference.session import cores
+from seafind_ros.papers.camera import Errors, PixelDetector
+from seafind_ros.papers.sidescan import open_chain
+from seafind_ros.records import Record
+from seafind_ros.settings import Settings, changed
+from seafind_ros.sidescan.baseline import Baseline
+from seafind_ros.sidescan.detector import ChangeDetector
+from seafind_ros.sidescan.swaths import Swath
+from seafind_ros.sidescan.sweeper import Sweeper
+
+GPU_BATCH, MOST_WORKERS = 8, 4
+
+
+class Faults:
+    """What a run lived through, as one line."""
+
+    def __init__(self) -> None:
+        self._first, self._count = "", 0
+
+    def add(self, text: str, *, gravest: bool = False) -> None:
+        self._first, self._count = text if gravest else self._first or text, self._count + 1
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        try:
+            yield
+        except MessageError as error:
+            self.add(str(error))
+
+    def __str__(self) -> str:
+        return self._first + f" (and {self._count - 1} more)" * (self._count > 1)
+
+
+class Half(Protocol):
+    provider: str
+
+    def add(self, record: Record, logbook: Logbook) -> None: ...
+    def finish(self, logbook: Logbook) -> None: ...
+
+
+class CameraHalf:
+    """Frames are decoded and encoded ahead, on other threads, and then searched in order."""
+
+    def __init__(self, model: Path | None, settings: Settings, faults: Faults, density: Path) -> None:
+        self._workers = settings.inference.threads or min(cores(), MOST_WORKERS)
+        single = changed(settings, {"inference.threads": 1})
+        self._detector, self._queue = Detector(model, single, GPU_BATCH), ExposureQueue(settings)
+        self._faults, self._density, self.provider = faults, density, self._detector.vae.provider
+        self._pool, self._ahead, self._batch = (
+            ThreadPoolExecutor(self._workers),
+            deque[Future[list[Shot]]](),
+            list[Exposure](),
+        )
+
+    def add(self, record: Record, logbook: Logbook) -> None:
+        self._batch += self._queue.add(record)
+        if len(self._batch) >= self._detector.vae.batch:
+            self._search(logbook, self._workers)
+
+    def finish(self, logbook: Logbook) -> None:
+        self._batch += self._queue.flush()
+        self._search(logbook, 0)
+        self._detector.save(self._density)
+        logbook.note(*self._detector.height.remarks(), *self._queue.navigator.remarks() * bool(logbook.tally["placed"]))
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def _search(self, logbook: Logbook, ahead: int) -> None:
+        self._ahead.append(self._pool.submit(self._detector.prepare, self._batch))
+        self._batch = []
+        while len(self._ahead) > ahead:
+            for shot in self._ahead.popleft().result():
+                logbook.add(self._detector.search(shot).frame)
+                logbook.note(*filter(None, [self._detector.vae.trouble]))
+                for fault in shot.faults:
+                    self._faults.add(str(fault))
+
+
+class PaperHalf:
+    """The camera paper's thresholds are percentiles of the dive, so nothing is known before its end."""
+
+    def __init__(self, model: Path | None, settings: Settings, faults: Faults) -> None:
+        self._detector, self._queue, self._faults = PixelDetector(model, settings), ExposureQueue(settings), faults
+        self._frames: list[Errors | FrameResult] = []
+        self.provider = self._detector.provider
+
+    def add(self, record: Record, logbook: Logbook) -> None:  # noqa: ARG002
+        self._look(self._queue.add(record))
+
+    def finish(self, logbook: Logbook) -> None:
+        self._look(self._queue.flush())
+        judged = iter(self._detector.judged([frame for frame in self._frames if isinstance(frame, Errors)]))
+        for frame in self._frames:
+            logbook.add(next(judged) if isinstance(frame, Errors) else frame)
+
+    def _look(self, exposures: list[Exposure]) -> None:
+        for frame, shot in map(self._detector.errors, exposures):
+            self._frames.append(frame)
+            for fault in shot.faults:
+                self._faults.add(str(fault))
+
+
+class SidescanHalf:
+    def __init__(
+        self,
+        baseline: Baseline,
+        model: Path | None,
+        settings: Settings,
+        faults: Faults,
+        alter: Callable[[Swath], Swath],
+    ) -> None:
+        chain = open_chain(model, settings)
+        self._detector, self._sweeper = ChangeDetector(baseline, chain, settings), Sweeper(settings, live=True)
+        self._faults, self._alter, self._nearest_m, self.provider = faults, alter, inf, chain.networks.provider
+
+    def add(self, record: Record, logbook: Logbook) -> None:
+        with self._faults.noted():
+            self._compare(self._sweeper.add(record), logbook)
+
+    def finish(self, logbook: Logbook) -> None:
+        self._compare(self._sweeper.flush(), logbook)
+        for result in self._detector.finish():
+            logbook.add_swath(result)
+        if lack := self._sweeper.lack(logbook.tally["swaths"]):
+            self._faults.add(lack)
+        elif 0 < self._nearest_m < inf:
+            away = f"this dive came no nearer than {self._nearest_m / 1000:.3g} km"
+            self._faults.add(f"the baseline is of another place: {away}", gravest=True)
+        unplaced = self._sweeper.lines.unplaced
+        logbook.note(*self._sweeper.navigator.remarks())
+        logbook.note(*[f"{unplaced} half pings had no pose or no bottom, and were left out"] * bool(unplaced))
+
+    def _compare(self, swaths: list[Swath], logbook: Logbook) -> None:
+        for swath in swaths:
+            logbook.add_swath(self._detector.process(self._alter(swath)))
+            self._nearest_m = min(self._nearest_m, self._detector.distance_m)

@@ -1,0 +1,144 @@
+"""Topics for people to look at. Each message is made only while someone subscribes."""
+
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product
+from typing import Any
+
+import cv2
+import numpy as np
+from geometry_msgs.msg import Point
+from nav_msgs.msg import OccupancyGrid
+from rclpy.node import Node
+from sensor_msgs.msg import Image, NavSatFix
+from std_msgs.msg import ColorRGBA, Header
+from visualization_msgs.msg import Marker, MarkerArray
+
+from seafind_ros.arrays import Array
+from seafind_ros.camera.detector import Look
+from seafind_ros.camera.pictures import coloured
+from seafind_ros.contacts.logbook import Logbook
+from seafind_ros.navigation import frames
+from seafind_ros.navigation.coverage import BLOCK, CELL_M, Cover, Coverage
+from seafind_ros.nodes.inputs import LATCHED, message_type
+from seafind_ros.outputs.geojson import collection, contact_feature
+
+NEAR_BLOCKS = 2  # each way from the vehicle's own
+_OCCUPANCY = np.array([-1, *[100] * (Cover.COMPARED - 1), 0], np.int8)
+_COLOURS = {"tentative": ColorRGBA(r=1.0, g=0.4, b=0.1, a=1.0), "confirmed": ColorRGBA(r=0.1, g=0.8, b=0.3, a=1.0)}
+
+
+class Display:
+    """It is sent again when its content has changed, or a new subscriber has come. A type that is not installed is skipped."""
+
+    def __init__(self, node: Node, kind: str, topic: str) -> None:
+        self.kind = message_type(kind)
+        self._publisher = node.create_publisher(self.kind, topic, LATCHED) if self.kind else None
+        self._sent: object = None
+
+    def show(self, version: object, make: Callable[[], Iterable[Any]]) -> None:
+        subscribers = self._publisher.get_subscription_count() if self._publisher else 0
+        if self._publisher and subscribers and self._sent != (version, subscribers):
+            for message in make():
+                self._publisher.publish(message)
+        self._sent = (version, subscribers)
+
+
+def annotated(look: Look, header: Header) -> Image:
+    picture = look.shot.picture
+    pixels, scale = picture.pixels.copy(), np.divide(picture.pixels.shape[1::-1], picture.size_px)
+    for found in look.frame.detections:
+        low, high = (np.reshape(found.box_px, (2, 2)) * scale).astype(int).tolist()
+        cv2.rectangle(pixels, low, high, (30, 100, 255), 2)
+        text = f"{found.score:.1f}" + (f"  {found.size_m[0]:.2f} m" if found.size_m else "")
+        cv2.putText(pixels, text, (low[0], max(low[1] - 5, 14)), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255, 255, 255))
+    return _image(pixels, header)
+
+
+def heatmap(heat: Array, size_px: tuple[int, int], header: Header) -> Image:
+    return _image(coloured(heat, size_px), header)
+
+
+def detections_2d(look: Look, header: Header) -> Any:
+    names = ("Detection2DArray", "Detection2D", "ObjectHypothesisWithPose")
+    whole, single, result = (message_type(f"vision_msgs/msg/{name}") for name in names)
+    message = whole(header=header)
+    for found in look.frame.detections:
+        (x0, y0, x1, y1), one, guess = found.box_px, single(header=header), result()
+        one.bbox.center.position.x, one.bbox.center.position.y = (x0 + x1) / 2, (y0 + y1) / 2
+        one.bbox.size_x, one.bbox.size_y = x1 - x0, y1 - y0
+        guess.hypothesis.class_id, guess.hypothesis.score = (
+            "anomaly",
+            float(1 / (1 + np.exp(look.frame.threshold - found.score))),
+        )
+        one.results.append(guess)
+        message.detections.append(one)
+    return message
+
+
+def markers(contacts: list[Any], header: Header) -> MarkerArray:
+    """For each contact message: its box, a disc of two sigmas, and a label."""
+    made = [Marker(header=header, action=Marker.DELETEALL)]
+    for contact in contacts:
+        seabed, colour = contact.seabed, _COLOURS[contact.state]
+        box, disc, label = (
+            Marker(header=header, ns=name, id=contact.id, type=kind, color=colour)
+            for name, kind in (
+                ("boxes", Marker.LINE_STRIP),
+                ("uncertainty", Marker.CYLINDER),
+                ("labels", Marker.TEXT_VIEW_FACING),
+            )
+        )
+        box.points, box.scale.x = [*seabed.corners, seabed.corners[0]], 0.03
+        disc.pose.position, disc.color = seabed.centre, ColorRGBA(r=colour.r, g=colour.g, b=colour.b, a=0.25)
+        disc.scale.x, disc.scale.y, disc.scale.z = 4 * seabed.map_sigma_m, 4 * seabed.map_sigma_m, 0.01
+        label.pose.position, label.scale.z = seabed.corners[0], 0.4
+        label.text = f"{contact.id} {contact.kind} {contact.confidence:.2f}"
+        made += [box, disc, label]
+    return MarkerArray(markers=made)
+
+
+def fixes(contacts: list[Any], header: Header) -> Iterator[NavSatFix]:
+    """The best comes last, and so is the one that stays latched."""
+    for contact in reversed(contacts):
+        if contact.seabed.georeferenced:
+            at, covariance = contact.seabed.geo_centre, np.pad(np.reshape(contact.covariance, (2, 2)), (0, 1)).ravel()
+            fix = NavSatFix(header=header, latitude=at.latitude, longitude=at.longitude, altitude=-at.depth_m)
+            fix.status.status, fix.position_covariance, fix.position_covariance_type = (
+                0,
+                covariance,
+                NavSatFix.COVARIANCE_TYPE_KNOWN,
+            )
+            yield fix
+
+
+def geojson(logbook: Logbook) -> str:
+    features = (contact_feature(logbook.placed(contact), logbook) for contact in logbook.ranked())
+    return collection(feature for feature in features if feature["geometry"]).decode()
+
+
+def searched(coverage: Coverage, logbook: Logbook, header: Header) -> Iterator[OccupancyGrid]:
+    """The ground around the vehicle: 0 where it was searched, 100 where it was only swept, and -1 elsewhere."""
+    rows = logbook.navigator.track.rows(len(logbook.navigator.track) - 1)
+    x, y = (rows[0, 2:4] // (BLOCK * CELL_M)).astype(int).tolist() if len(rows) else (0, 0)
+    keys = product(*(range(middle - NEAR_BLOCKS, middle + NEAR_BLOCKS + 1) for middle in (x, y)))
+    if not (blocks := [block for key in keys if (block := coverage.block((key[0], key[1])))]):
+        return
+    corners = np.array([(block.west, block.south) for block in blocks])
+    low, cover = corners.min(axis=0), np.zeros(np.ptp(corners, axis=0)[::-1] + BLOCK, np.uint8)
+    for block, (x, y) in zip(blocks, corners - low, strict=True):
+        cover[y : y + BLOCK, x : x + BLOCK] = block.cover
+    to_map = logbook.navigator.enu_from_map
+    cover = cover.T if to_map is frames.ENU_FROM_NED else cover
+    grid = OccupancyGrid(header=header, data=array("b", _OCCUPANCY[cover].tobytes()))
+    grid.info.resolution, (grid.info.height, grid.info.width) = CELL_M, cover.shape
+    x, y, z = frames.apply(to_map, np.append(low * CELL_M, logbook.seabed_up_m)).tolist()
+    grid.info.origin.position = Point(x=x, y=y, z=z)
+    yield grid
+
+
+def _image(pixels: Array, header: Header) -> Image:
+    height, width = pixels.shape[:2]
+    return Image(
+        header=header, height=height, width=width, encoding="bgr8", step=3 * width, data=array("B", pixels.tobytes())
+    )
