@@ -1,25 +1,28 @@
-"""Do the real nodes keep up, over DDS? Run it after `source scripts/env.sh`."""
+"""The real nodes over DDS: do they keep up, and do they stay flat over a long dive? Source scripts/env.sh first."""
 
-import json
 import os
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from heapq import merge
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import inputs
 import numpy as np
 import psutil
 import rclpy
 import typer
 from ament_index_python import get_package_prefix
 from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.executors import SingleThreadedExecutor
 from seafind_ros.msg import AnomalyArray, ChangeArray
 
 from seafind_ros.nodes.convert import time_message
-from seafind_ros.nodes.inputs import SIGHTINGS_QOS, message_type, qos
+from seafind_ros.nodes.inputs import FRAMES_QOS, message_type, qos
 from seafind_ros.nodes.player import as_ros
 from seafind_ros.process import tune_process
 from seafind_ros.records import SECOND_NS
@@ -27,127 +30,186 @@ from seafind_ros.replay import build_baseline
 from seafind_ros.simulation import recording
 from seafind_ros.simulation.sonar import Echoer, Sonar
 from seafind_ros.simulation.survey import Survey, Target
-from seafind_ros.sources.channels import MOUNTS, Message
+from seafind_ros.sources.channels import Channel, Message
 from seafind_ros.sources.messages import stamp_ns
 
-LOOP_S = 2.0  # this much of a camera dive is rendered, and sent over and over with fresh stamps
-app = typer.Typer()
+NODES = ("camera_anomaly", "sidescan_change", "contacts")
+os.environ |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_DOMAIN_ID": str(1 + os.getpid() % 100)}
+app = typer.Typer(help=__doc__)
 
 
-@app.command()
-def camera(seconds: float = 60, rate_hz: float = 5, *, best_effort: bool = False) -> None:
-    """2448 x 2048 16-bit Bayer stereo. Every frame holds an object, so every frame needs stereo: the worst case."""
-    survey = Survey((Target("box", 1.0, 0, 0.3),), lines=1, line_length_m=1.2, speed_m_s=0.5)
-    mounts, *dive = _rendered(replace(survey, size_px=(2448, 2048), bayer=True, frame_rate_hz=rate_hz))
-    loop = [entry for entry in dive if 0.2 <= entry[0] < 0.2 + LOOP_S - 1e-6]  # noqa: PLR2004
-    sent, latencies_ms = [], []
+class Bench:
+    """The three nodes, and a publisher in this process."""
 
-    def laps() -> Iterator[recording.Entry]:
-        yield mounts
-        for lap in range(round(seconds / LOOP_S)):
-            for time_s, channel, body in loop:
-                body.header.stamp = time_message(recording.START_NS + round((lap * LOOP_S + time_s) * SECOND_NS))
-                sent.extend([time_s] * channel.is_left_image)
-                yield lap * LOOP_S + time_s, channel, body
-
-    def heard(message: AnomalyArray, now_s: float) -> None:
-        latencies_ms.append(1000 * (now_s - (stamp_ns(message.header) - recording.START_NS) / SECOND_NS))
-
-    figures = _play(
-        "camera_anomaly", [], [mounts, *loop], laps(), (AnomalyArray, "anomalies", heard), best_effort=best_effort
-    )
-    figures |= {f"latency_p{q}_ms": round(float(np.percentile(latencies_ms, q))) for q in (50, 99)}
-    print(json.dumps({"sent": len(sent), "answered": len(latencies_ms)} | figures))
-
-
-@app.command()
-def sidescan(range_m: float = 75, length_m: float = 120) -> None:
-    """2 x 2,000 samples at 20 pings a second, past a new object every 13 m."""
-    sonar = Sonar(range_m=range_m, samples=2000, rate_hz=20, extent_m=2 * max(length_m, range_m))
-    earlier = Survey(camera=False, sonar=sonar, lines=1, line_length_m=length_m, speed_m_s=1.5, altitude_m=range_m / 10)
-    new = [
-        Echoer("box", east_m, (-1) ** i * range_m * (0.2 + 0.06 * (i % 9)))
-        for i, east_m in enumerate(range(8, int(length_m) - 4, 13))
-    ]
-    dive, delays_s = _rendered(replace(earlier, sonar=replace(sonar, objects=tuple(new)), seed=1)), []
-
-    def heard(message: ChangeArray, now_s: float) -> None:
-        delays_s.extend(now_s - change.seabed.centre.x / earlier.speed_m_s for change in message.changes)
-
-    with TemporaryDirectory() as scratch:
-        recording.write_bag(earlier, Path(scratch, "bag"))
-        build_baseline([Path(scratch, "bag")], Path(scratch, "baseline"))
-        figures = _play(
-            "sidescan_change", ["-p", f"baseline:={scratch}/baseline"], dive, dive, (ChangeArray, "changes", heard)
+    def __init__(self, channels: Iterable[Channel]) -> None:
+        self.node, self.executor = rclpy.create_node("benchmark"), SingleThreadedExecutor()
+        self.executor.add_node(self.node)
+        self.publishers = {c: self.node.create_publisher(message_type(c.type), c.topic, qos(c)) for c in channels}
+        self.health, self.processes, self.start_s = (
+            dict[str, dict[str, str]](),
+            dict[str, psutil.Popen](),
+            dict[str, float](),
         )
-    print(
-        json.dumps({"objects": len(new), "changes": len(delays_s), "worst_delay_s": round(max(delays_s), 1)} | figures)
-    )
+        self.node.create_subscription(DiagnosticArray, "/diagnostics", self._note, 10)
 
-
-def _rendered(survey: Survey) -> list[recording.Entry]:
-    return [(time_s, channel, as_ros(Message(channel, body))) for time_s, channel, body in recording.messages(survey)]
-
-
-def _play(
-    name: str,
-    options: list[str],
-    sample: list[recording.Entry],
-    dive: Iterable[recording.Entry],
-    output: tuple[Any, str, Callable[[Any, float], None]],
-    *,
-    best_effort: bool = False,
-) -> dict[str, Any]:
-    """Send a dive in real time to this node and `contacts`. Each output is heard with the dive's time then."""
-    rclpy.init()
-    node, health, start_s = rclpy.create_node("benchmark"), {}, 0.0
-    publishers = {
-        channel: node.create_publisher(
-            message_type(channel), channel.topic, qos(channel, reliable=channel == MOUNTS or not best_effort)
+    def start(self, name: str, *parameters: str) -> None:
+        program, started_s = Path(get_package_prefix("seafind_ros"), "lib/seafind_ros", name), time.monotonic()
+        options = [part for parameter in parameters for part in ("-p", parameter)]
+        self.processes[name] = process = psutil.Popen(
+            [program, "--ros-args", *options], stderr=subprocess.PIPE, text=True
         )
-        for channel in {channel for _, channel, _ in sample}
-    }
-    node.create_subscription(*output[:2], lambda message: output[2](message, time.monotonic() - start_s), SIGHTINGS_QOS)
-    node.create_subscription(
-        DiagnosticArray, "/diagnostics", lambda m: health.update({v.key: v.value for v in m.status[0].values}), 10
-    )
+        next(line for line in process.stderr if line.endswith(": active\n"))
+        self.start_s[name] = time.monotonic() - started_s
 
-    def wait(until_s: float) -> None:
+    def listen(self, kind: Any, topic: str, hear: Callable[[Any, float], None]) -> None:
+        """`hear` gets each message, and its stamp as seconds of the dive."""
+        self.node.create_subscription(
+            kind, topic, lambda m: hear(m, (stamp_ns(m.header) - recording.START_NS) / SECOND_NS), FRAMES_QOS
+        )
+
+    def wait(self, until_s: float) -> None:
         while (left_s := until_s - time.monotonic()) > 0:
-            rclpy.spin_once(node, timeout_sec=left_s)
+            self.executor.spin_once(timeout_sec=left_s)
 
+    def used_s(self) -> dict[str, float]:
+        watched = self.processes | {"publisher": psutil.Process()}
+        return {name: sum(process.cpu_times()[:2]) for name, process in watched.items()}
+
+    def megabytes(self, field: str) -> dict[str, int]:
+        texts = {
+            name: Path(f"/proc/{process.pid}/status").read_text(encoding="ascii")
+            for name, process in self.processes.items()
+        }
+        return {name: int(text.split(f"{field}:")[1].split()[0]) // 1000 for name, text in texts.items()}
+
+    def losses(self) -> dict[str, str]:
+        return {
+            k: v
+            for figures in self.health.values()
+            for k, v in figures.items()
+            if k.endswith(("dropped", "missing", "unplaced"))
+        }
+
+    def _note(self, message: DiagnosticArray) -> None:
+        self.health[message.status[0].name] = {pair.key: pair.value for pair in message.status[0].values}
+
+
+@contextmanager
+def running(channels: Iterable[Channel], *parameters: str) -> Iterator[Bench]:
+    rclpy.init()
+    bench = Bench(channels)
     with TemporaryDirectory() as scratch:
-        folder, arguments = (
-            Path(get_package_prefix("seafind_ros"), "lib/seafind_ros"),
-            ["--ros-args", "-p", f"output:={scratch}", *options],
-        )
-        nodes = {own: psutil.Popen([folder / own, *arguments], stderr=subprocess.DEVNULL) for own in (name, "contacts")}
         try:
-            wait(time.monotonic() + 6)
-            watched, start_s = nodes | {"publisher": psutil.Process()}, time.monotonic()
-            for process in watched.values():
-                process.cpu_percent()
-            for time_s, channel, body in dive:
-                wait(start_s + time_s)
-                publishers[channel].publish(body)
-            cores = {own: round(process.cpu_percent() / 100, 2) for own, process in watched.items()}
-            wait(time.monotonic() + 5)
-            peaks = {
-                own: int(Path(f"/proc/{p.pid}/status").read_text().split("VmHWM:")[1].split()[0]) // 1000
-                for own, p in nodes.items()
-            }
+            for name in NODES:
+                bench.start(name, f"output:={scratch}", "dive:=benchmark", *parameters)
+            bench.wait(time.monotonic() + 2)
+            yield bench
         finally:
-            for process in nodes.values():
+            for process in bench.processes.values():
                 process.terminate()
-                process.wait()
-    rclpy.shutdown()
-    counts = {
-        key: value for key, value in health.items() if key.endswith(("provider", "dropped", "missing", "sightings"))
-    }
-    return counts | {"cores": cores, "peak_mb": peaks}
+                process.communicate()
+            rclpy.shutdown()
+
+
+@app.command()
+def load(work: Path, seconds: int = 40, rate_hz: float = 10) -> None:
+    """5 Mpx Bayer stereo with an object in every frame, and 20 pings a second past a new object every 13 m."""
+    length_m = round(1.5 * seconds)
+    survey = inputs.sonar_survey(length_m, changes=True)
+    baseline = inputs.baseline(work, length_m)
+    dive = [(t, c, as_ros(Message(c, body))) for t, c, body in recording.messages(survey)]
+    # One second of pictures is sent over and over. They do not follow the track, so transients are kept.
+    second = [
+        (t, c, as_ros(Message(c, body)))
+        for t, c, body in recording.messages(replace(inputs.CAMERA, frame_rate_hz=rate_hz, line_length_m=0.74))
+        if c.sensor == "camera"
+    ]
+    sent_s, latencies_ms, delays_s = dict[float, float](), list[float](), list[float]()
+
+    def pictures() -> Iterator[recording.Entry]:
+        for lap in range(seconds - 1):
+            yield from ((lap + t, channel, body) for t, channel, body in second if t < 1.236)  # noqa: PLR2004
+
+    with running(
+        {channel for _, channel, _ in dive + second}, f"baseline:={baseline}", "camera.drop_transients:=false"
+    ) as bench:
+        bench.listen(
+            AnomalyArray, "anomalies", lambda _, t: latencies_ms.append(1000 * (time.monotonic() - sent_s[round(t, 3)]))
+        )
+        bench.listen(
+            ChangeArray,
+            "changes",
+            lambda m, _: delays_s.extend(time.monotonic() - start_s - c.seabed.centre.x / 1.5 for c in m.changes),
+        )
+        start_s, before = time.monotonic(), bench.used_s()
+        for time_s, channel, body in merge(dive, pictures(), key=lambda entry: entry[0]):
+            bench.wait(start_s + time_s)
+            if channel.sensor == "camera":
+                body.header.stamp = time_message(recording.START_NS + round(time_s * SECOND_NS))
+                sent_s.setdefault(round(time_s, 3), time.monotonic())
+            bench.publishers[channel].publish(body)
+        cores = {name: round((used_s - before[name]) / seconds, 2) for name, used_s in bench.used_s().items()}
+        bench.wait(time.monotonic() + 4)
+        print(
+            f"frames answered: {len(latencies_ms)} of {len(sent_s)},",
+            f"with {bench.health['/contacts']['sightings']} boxes;",
+            bench.losses(),
+        )
+        print(
+            "ms from publishing a frame to hearing its result, median and 99th percentile:",
+            np.percentile(latencies_ms, [50, 99]).round(),
+        )
+        print(f"changes: {len(delays_s)} of {len(survey.sonar.objects)}, at worst {max(delays_s):.1f} s after passing")
+        print(f"cores: {cores}; peak MB: {bench.megabytes('VmHWM')}")
+        print("seconds until active:", {name: round(start, 1) for name, start in bench.start_s.items()})
+
+
+@app.command()
+def endurance(work: Path, hours: int = 8) -> None:
+    """A straight dive of 1.8 km an hour, as fast as the nodes take it: a frame every 4 s, and an object every 20 m."""
+    sonar = Sonar((Echoer("box", 9, 7),), range_m=14, samples=300, rate_hz=4, extent_m=60)
+    lap = Survey(
+        (Target("box", 10.5, 0, 0.3),),
+        lines=1,
+        line_length_m=20,
+        speed_m_s=0.5,
+        frame_rate_hz=0.25,
+        navigation_hz=1,
+        sonar=sonar,
+    )
+    earlier = inputs.made(
+        work / f"long-{hours}",
+        lambda path: recording.write_messages(inputs.laps(replace(lap, camera=False, seed=1), 3600 * hours, 40), path),
+    )
+    baseline, heard_s = (
+        inputs.made(work / f"long-baseline-{hours}", lambda path: build_baseline([earlier], path)),
+        {"frame": 0.0, "swath": 0.0},
+    )
+    with running(
+        {channel for _, channel, _ in inputs.laps(lap, 40, 40)}, f"baseline:={baseline}", "camera.backlog_s:=60"
+    ) as bench:
+        bench.listen(AnomalyArray, "anomalies", lambda _, time_s: heard_s.update(frame=time_s))
+        bench.listen(ChangeArray, "changes", lambda _, time_s: heard_s.update(swath=time_s))
+        hour, before = 1, bench.used_s()
+        for time_s, channel, body in inputs.laps(lap, 3600 * hours + 40, 40):
+            while time_s > min(heard_s.values()) + 20:
+                bench.executor.spin_once()
+            bench.publishers[channel].publish(as_ros(Message(channel, body)))
+            if time_s > 3600 * hour:
+                now, contacts = bench.used_s(), bench.health["/contacts"]
+                frame_ms = {name: round((now[name] - before[name]) / 0.9, 1) for name in NODES}
+                print(
+                    f"hour {hour}: CPU ms a frame {frame_ms}; MB {bench.megabytes('VmRSS')};",
+                    f"{contacts['contacts']} contacts",
+                    flush=True,
+                )
+                hour, before = hour + 1, now
+        print(
+            f"{bench.health['/contacts']['frames']} frames and {bench.health['/contacts']['swaths']} swaths;",
+            bench.losses(),
+        )
 
 
 if __name__ == "__main__":
-    os.environ |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_DOMAIN_ID": str(1 + os.getpid() % 100)}
     tune_process()
     app()

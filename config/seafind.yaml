@@ -125,7 +125,7 @@
       require_gpu: false
       # CPU threads for inference. 0 takes half of the cores, up to 4.
       threads: 0
-      # On the CPU, run the camera's encoder in 8 bits.
+      # On the CPU, run the camera's encoder and the sidescan's detectors in 8 bits.
       quantised: true
 
     topics:

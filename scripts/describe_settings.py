@@ -59,7 +59,8 @@ def allowed(field: FieldInfo) -> str:
 def texts() -> dict[Path, str]:
     rows = [
         f"| `{name}` | {'not set' if field.default is None else f'`{json.dumps(field.default)}`'} | {allowed(field)} "
-        f"| {'Nodes only. ' * ('.' not in name)}{'*Live.* ' * (name in LIVE)}{(field.description or '').translate(ESCAPES)} |\n"
+        f"| {'Nodes only. ' * ('.' not in name)}{'*Live.* ' * (name in LIVE)}"
+        f"{(field.description or '').translate(ESCAPES)} |\n"
         for name, field in (*fields(NodeSettings), *fields(Settings))
     ]
     return {

@@ -59,7 +59,7 @@ def compare(
 ) -> Compared:
     """`pixel_m` is for plain images; GeoTIFFs state their own.
 
-    To evaluate, `alter` changes each tile of BEFORE, given its corner in metres. `watch` gets each tile of BEFORE, AFTER
+    To evaluate, `alter` changes each tile of BEFORE, given its corner in metres. `watch` gets each such tile, AFTER
     aligned with it, and the transform from BEFORE's pixels to the tile's.
     """
     settings = settings or Settings()

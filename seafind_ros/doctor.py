@@ -86,7 +86,10 @@ def _dds() -> Finding:
     if max(sizes, default=0) < LEAST_SEGMENT:
         return (
             WARN,
-            f"{setup}; a best-effort driver would lose large frames: set FASTRTPS_DEFAULT_PROFILES_FILE to config/fastdds.xml",
+            (
+                f"{setup}; a best-effort driver would lose large frames: "
+                "set FASTRTPS_DEFAULT_PROFILES_FILE to config/fastdds.xml"
+            ),
         )
     if (room := free_bytes(Path("/dev/shm"))) < 2 * max(sizes):  # noqa: S108
         return WARN, f"{setup}; /dev/shm has only {room >> 20} MB free, for segments of {max(sizes) >> 20} MB a process"

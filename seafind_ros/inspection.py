@@ -41,7 +41,7 @@ def inspect_dive(path: Path, settings: Settings, progress: Progress = silent) ->
     dive, navigator, stamps = (
         open_dive(path, settings),
         Navigator(settings),
-        defaultdict[Channel, array[int]](lambda: array("q")),
+        defaultdict[Channel, "array[int]"](lambda: array("q")),
     )
     firsts, faults = dict[tuple[type, str], Record](), dict[str, None]()
     ticks, depths_m = iter(progress(range(dive.frame_count + dive.ping_count), "Reading")), array("d")
@@ -110,15 +110,16 @@ def _facts(record: Record, navigator: Navigator, settings: Settings) -> list[str
     if isinstance(record, Ping):
         navigator.body_from_sonar(record.frame_id)
         reach = f", to {record.step_m * (record.first + len(record.samples)):.0f} m" if record.step_m else ""
-        return [
-            f"the sonar gives {len(record.samples)} samples to {'port' if record.side == 'left' else 'starboard'}{reach}"
-        ]
+        return [f"the sonar gives {len(record.samples)} samples to the {record.side}{reach}"]
     if isinstance(record, Odometry):
         axes = "NED" if navigator.enu_from_map is frames.ENU_FROM_NED else "ENU"
         turn = frames.flu_from_body(record.frame_id, record.body_frame_id, settings.navigation)
         body = "FRD" if turn is frames.FLU_FROM_FRD else "FLU"
         return [
-            f"odometry's frame {record.frame_id!r} is read as {axes}, and the vehicle's {record.body_frame_id!r} as {body}"
+            (
+                f"odometry's frame {record.frame_id!r} is read as {axes}, "
+                f"and the vehicle's {record.body_frame_id!r} as {body}"
+            )
         ]
     return [f"the first fix is at {record.latitude:.6f}, {record.longitude:.6f}"] if isinstance(record, Fix) else []
 

@@ -225,7 +225,9 @@ class InferenceSettings(Group):
     threads: int = Field(
         default=0, ge=0, le=256, description="CPU threads for inference. 0 takes half of the cores, up to 4."
     )
-    quantised: bool = Field(default=True, description="On the CPU, run the camera's encoder in 8 bits.")
+    quantised: bool = Field(
+        default=True, description="On the CPU, run the camera's encoder and the sidescan's detectors in 8 bits."
+    )
 
     @model_validator(mode="after")
     def _gpu_is_possible(self) -> "InferenceSettings":

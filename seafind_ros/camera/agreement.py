@@ -17,7 +17,7 @@ FAINTEST = 3.0  # grey levels
 SAME_GROUND, SAME_THING, BETTER = 0.5, 0.35, 0.2  # correlations
 
 
-def contradicts(other: Shot, shot: Shot, outline: Array, height_m: float, length_m: float) -> bool:
+def contradicts(other: Shot, shot: Shot, outline: Array, height_m: float, tallest_m: float) -> bool:
     """True only if the other view shows this very ground, and the region's content is gone from it or has shifted."""
     size = np.array(shot.detail.shape[::-1])
     polygon = (outline * size).round().astype(np.int32)
@@ -28,8 +28,7 @@ def contradicts(other: Shot, shot: Shot, outline: Array, height_m: float, length
     centre, extent = (polygon.min(axis=0) + polygon.max(axis=0)) / 2, np.ptp(polygon, axis=0).max()
     corners = centre + np.array([[0, 0], [20, 0], [0, 20], [0, 0]])
     directions = lens.rays(shot.exposure.lens, corners / size) @ shot.exposure.map_from_camera[:3, :3].T
-    tallest_m = min(max(0.5, 2.5 * length_m), 0.6 * height_m)
-    drops_m = np.array([[height_m]] * 3 + [[height_m - tallest_m]])
+    drops_m = np.array([[height_m]] * 3 + [[max(height_m - tallest_m, 0.4 * height_m)]])
     world = shot.exposure.map_from_camera[:3, 3] + directions / -directions[:, 2:] * drops_m
     there = lens.places(other.exposure.lens, frames.apply(np.linalg.inv(other.exposure.map_from_camera), world))
     there *= other.detail.shape[::-1]
@@ -37,10 +36,6 @@ def contradicts(other: Shot, shot: Shot, outline: Array, height_m: float, length
     if not 0.5 < abs(np.linalg.det(linear)) < 2:  # noqa: PLR2004
         return False
     lean = np.linalg.solve(linear, there[3] - there[0])
-    # What the frame's edge would cut off in the other view cannot be missed there.
-    ends = (np.concatenate([polygon, polygon + lean / 2]) - centre) @ linear.T + there[0]
-    if (ends < -2).any() or (ends > np.add(other.detail.shape[::-1], 2)).any():  # noqa: PLR2004
-        return False
 
     # Match the region and the ring around it apart. The ring takes out the error of navigation.
     ring_px, reach = max(12, extent // 3), SLACK_PX + int(np.abs(lean).max())
@@ -49,10 +44,15 @@ def contradicts(other: Shot, shot: Shot, outline: Array, height_m: float, length
     onto = np.column_stack([linear, there[0] + linear @ (low - reach - centre)])
     window = cv2.warpAffine(other.detail, onto, (high - low + 2 * reach).tolist(), flags=cv2.WARP_INVERSE_MAP | 1)
     inside = cv2.fillConvexPoly(np.zeros(patch.shape, np.float32), polygon - low, (1,))
-    if np.square(patch * inside).sum() < FAINTEST**2 * inside.sum():
+    ring, whole = 1 - cv2.dilate(inside, np.ones((7, 7))), inside.sum()
+    # What the frame's edge would cut off in the other view cannot be missed there.
+    for shift in (reach, reach + lean):
+        shown = np.column_stack([linear, onto[:, 2] + linear @ (np.zeros(2) + shift)])
+        inside *= cv2.warpAffine(np.ones_like(other.detail), shown, patch.shape[::-1], flags=cv2.WARP_INVERSE_MAP)
+    if inside.sum() < whole / 2 or np.square(patch * inside).sum() < FAINTEST**2 * inside.sum():
         return False
     near = slice(reach - SLACK_PX, reach + SLACK_PX + 1)
-    ground = _correlation(window, patch, 1 - cv2.dilate(inside, np.ones((7, 7))))[near, near]
+    ground = _correlation(window, patch, ring)[near, near]
     _, best, _, at = cv2.minMaxLoc(ground)
     if best < SAME_GROUND:
         return False

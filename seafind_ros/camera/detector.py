@@ -29,8 +29,7 @@ from seafind_ros.settings import Settings
 
 HINT_RATE = 0.15  # a frame. Ground that scores above this level is never taken as clear.
 SKIRT = 1.0  # how far below that level a region extends
-SUSPECT = 1.0  # log odds
-HYSTERESIS = 1.5  # over a large object, whose plain inside scores less than its edge
+LARGE = 0.25  # share of a frame
 SAME_VIEW = 0.7  # correlation of two sketches
 RECENT_NS = 2 * SECOND_NS
 _HALO = np.ones((5, 5), np.uint8)
@@ -76,8 +75,11 @@ class Detector:
 
         # Score each patch by how badly the VAE rebuilds it, and how unlike this dive's seabed it is.
         patches, peaks = self.vae.score(shot.code, self.density), self.density.peaks
-        anomaly, threshold = patches.anomaly, self.threshold - HYSTERESIS * self._over_object
-        hint, heat = min(peaks.level(HINT_RATE), threshold), (0.5 + (anomaly - threshold) / 8).clip(0, 1)
+        anomaly, threshold = patches.anomaly, self.threshold
+        hint, heat = (
+            min(peaks.level(HINT_RATE), threshold) - 2 * SKIRT * self._over_object,
+            (0.5 + (anomaly - threshold) / 8).clip(0, 1),
+        )
         fixed = self.fixtures.update(shot.detail, anomaly > hint - SKIRT)
         anomaly[fixed] = NO_SCORE + 1
 
@@ -86,7 +88,9 @@ class Detector:
         height_m = self.height.update(shot.exposure, ground)
         detections, doubts, found = [], [], np.zeros(anomaly.shape, bool)
         for region in find_regions(anomaly, hint, hint - SKIRT):
-            reported, outline_m = region.score >= threshold, ground.on_level(region.outline, height_m)
+            # The plain inside of a large object scores less than the edge by which it was found.
+            reported = region.score >= threshold or (self._over_object and region.patches.mean() > LARGE)
+            outline_m = ground.on_level(region.outline, height_m)
             footprint = ground.footprint(region.outline) if reported else None
             box = footprint.box if footprint else None if outline_m is None else SeabedBox.around(outline_m, 0)
             found |= region.patches & reported
@@ -96,10 +100,12 @@ class Detector:
             elif reported:
                 detections.append(ground.detection(region, footprint, peaks.rarity(region.score), heat))
             doubts += [box] if box and not transient else []
-        self._over_object, self._last = bool(found.mean() > 0.25), shot  # noqa: PLR2004
+        hidden = (ground.on_level(part.outline, height_m) for part in find_regions(fixed.astype(np.float32), 1, 0.5))
+        doubts += [SeabedBox.around(outline_m, 0) for outline_m in hidden if outline_m is not None]
+        self._over_object, self._last = bool(found.mean() > LARGE), shot
 
         score, searched = float(anomaly.max()), ground.on_level(FRAME, height_m) if shot.exposure.has_pose else None
-        self._learn(shot, patches, found | fixed, score)
+        self._learn(shot, patches, found, fixed, score)
         frame = replace(
             shot.result(),
             score=score,
@@ -130,19 +136,22 @@ class Detector:
             return False
         last, now = self._last, shot.exposure
         recent = last and last.exposure.has_pose and 0 < now.left.stamp_ns - last.exposure.left.stamp_ns < RECENT_NS
-        others = (shot.partner, last if recent and now.has_pose else None)
-        length_m = footprint.box.size_m[0]
-        return any(other and contradicts(other, shot, region.outline, height_m, length_m) for other in others)
+        # Nothing that stands on the seabed is far taller than it is long. Stereo may tell how tall this is.
+        tallest_m = max(0.5, 2.5 * footprint.box.size_m[0])
+        if shot.partner and contradicts(shot.partner, shot, region.outline, height_m, tallest_m):
+            return True
+        if footprint.range_source == "stereo":
+            tallest_m = max(footprint.box.centre_m[2] - now.map_from_camera[2, 3] + height_m, 0) + 0.3
+        return bool(last and recent and now.has_pose and contradicts(last, shot, region.outline, height_m, tallest_m))
 
-    def _learn(self, shot: Shot, patches: Patches, taken: Array, score: float) -> None:
+    def _learn(self, shot: Shot, patches: Patches, found: Array, fixed: Array, score: float) -> None:
         """Learn the seabed, but never what may be an object, and never the same ground over and over."""
-        seabed = cv2.dilate((taken | (patches.error > 0)).astype(np.uint8), _HALO) == 0
+        seabed = cv2.dilate((found | fixed | (patches.error > 0)).astype(np.uint8), _HALO) == 0
         if self.frozen or shot.featureless or seabed.mean() < LEAST_SEABED or not self._has_moved(shot):
             return
-        suspect = bool(patches.error[~taken].max() > SUSPECT or score > max(self.threshold, SUSPECT + 2))
         seabed[::2, ::2] = seabed[1::2, 1::2] = False  # neighbours say much the same
         with self._lock:
-            peaks = self.density.peaks.learned(score, self._prior.peaks, suspect=suspect)
+            peaks = self.density.peaks.learned(score, self._prior.peaks, suspect=bool(patches.error[~fixed].max() > 0))
             learned = self.density.learned(patches.vectors[seabed], self.settings.density.memory_frames)
             self.density = replace(learned, peaks=peaks)
 

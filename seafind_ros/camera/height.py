@@ -31,7 +31,5 @@ class Height:
         ratios = list(self._ratios)
         if len(ratios) < LEAST_CHECKS or abs(median(ratios) - 1) < TOLERANCE:
             return []
-        return [
-            f"stereo range is {median(ratios):.2f} of the altimeter's: check the mounts, "
-            "and set camera.port_index to 1.33 if the cameras were calibrated in air and look through a flat port"
-        ]
+        remedy = "set camera.port_index to 1.33 if the cameras were calibrated in air and look through a flat port"
+        return [f"stereo range is {median(ratios):.1f} of the altimeter's: check the mounts, and {remedy}"]

@@ -8,8 +8,8 @@ import numpy as np
 from seafind_ros.arrays import Array
 
 BAND = (0.06, 0.004)  # rates a frame. Scores between these steer the scale; most objects score far higher.
-USUAL_STEP, SCALE_STEP = 0.08, 0.04
-FREEDOM = (0.5, 1.6)  # of the scale, against the model's own, so that no field of debris can hide itself
+USUAL_STEP, SCALE_STEP = 0.05, 0.015
+FREEDOM = (0.5, 1.3)  # of the scale, against the model's own, so that no field of debris can hide itself
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def find_regions(anomaly: Array, threshold: float, skirt: float) -> list[Region]
         score = float(anomaly[patches].max())
         own = np.where(fine_labels == label, fine, -np.inf)
         # A strong object glows past its edge, so the outline rises with the peak.
-        level = min(skirt + 0.25 * (score - skirt), own.max())
+        level = min(skirt + 0.4 * (score - skirt), own.max())
         hull = cv2.convexHull(cv2.findNonZero((own >= level).astype(np.uint8))).reshape(-1, 1, 2)
         corners = (hull + np.array([[0, 0], [1, 0], [1, 1], [0, 1]])).reshape(-1, 2).astype(np.int32)
         outline = cv2.convexHull(corners).reshape(-1, 2)

@@ -38,7 +38,8 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 def show(summary: "Summary") -> None:
     tally = summary.tally
     _OUT.print(
-        f"Frames searched: {tally['searched']}. Boxes: {tally['boxes']}. Swaths: {tally['swaths']}. On: {summary.provider}"
+        f"Frames searched: {tally['searched']}. Boxes: {tally['boxes']}. Swaths: {tally['swaths']}.",
+        f"On: {summary.provider}",
     )
     show_contacts(summary.output)
     if summary.fault:

@@ -18,12 +18,12 @@ SENSORS: tuple[Sensor, ...] = ("camera", "sidescan")
 
 MOST_VIEWS = 48
 WHOLE_SHARE = 0.7  # an uncut sighting much shorter than the object is a piece of it
-# Log odds from the camera, as benchmarks/confidence.py fits them: for the best rarity, and for the log of the sightings.
+# Log odds from the camera, as benchmarks/whole_dives.py fits them: by best rarity, and by log of the sightings.
 PRIOR, BY_RARITY, BY_SIGHTINGS, RAREST = -4.0, 0.6, 1.2, 12.0
 SUREST_CHANGE = 3.5  # log odds; the detector knows only the false alarms that it was trained on
 COINCIDENCE = 2.0  # log odds, for two sensors that agree on a place
-# The chance that the camera shows no hint of an object in full view: one that it has seen before, and any other.
-OVERLOOKED_AGAIN, OVERLOOKED = 0.003, 0.03
+# The chance that the camera shows no hint of an object in full view: one that it saw moments ago, and any other.
+OVERLOOKED_AT_ONCE, OVERLOOKED = 0.001, 0.03
 PLACES = 128  # equally likely places of the object, over its uncertainty ellipse
 SURE, HOPELESS = 0.9, 0.1
 
@@ -70,6 +70,7 @@ class Contact:
     merged_ids: tuple[int, ...] = ()
     passes: int = 1
     cleared: int = 0  # a bit for each of its likely places that the camera has since seen to be empty
+    vanished: bool = False  # that was in the very pass that saw it, as with an animal
     verdict: State | None = None  # from an operator or the mission
     note: str = ""
     sent: tuple[str, float, float] | None = None  # state, latitude and longitude in its last acoustic report
@@ -90,7 +91,8 @@ class Contact:
             odds += SUREST_CHANGE * tanh(sidescan.strength / SUREST_CHANGE)
         if camera := self.evidence.get("camera"):
             odds += PRIOR + BY_RARITY * min(camera.strength, RAREST) + BY_SIGHTINGS * log(camera.count)
-            return float(expit(odds + log(1 - (1 - OVERLOOKED_AGAIN) * cleared) / camera.count))
+            if self.vanished:
+                return float(expit(odds + log(1 - (1 - OVERLOOKED_AT_ONCE) * cleared) / camera.count**0.5))
         return float(expit(odds + log(1 - (1 - OVERLOOKED) * cleared)))
 
     @property

@@ -80,7 +80,7 @@ class Fusion:
             if near and contact.kind != "disappeared":
                 bits = contact.cleared | cleared(contact, centre_m, covariance_m2, frame)
                 if bits != contact.cleared:
-                    self.keep(replace(contact, cleared=bits))
+                    self.keep(replace(contact, cleared=bits, vanished=contact.vanished or contact.id in self.in_view))
 
     def whereabouts(self, contact: Contact, run_m: float) -> tuple[Array, Array]:
         """East and north in odometry as it stands after this distance run, and their covariance."""

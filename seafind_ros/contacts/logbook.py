@@ -69,7 +69,7 @@ class Logbook:
         self.navigator.add(record)
 
     def is_new(self, stamp_ns: int, side: str, score: float) -> bool:
-        """Whether this frame, or this side's swath, is offered for the first time. A clock set back can repeat a stamp."""
+        """Whether this frame or swath is offered for the first time. A clock set back can repeat a stamp."""
         if (stamp_ns, side, score) in self._known:
             return False
         self._known[stamp_ns, side, score] = None

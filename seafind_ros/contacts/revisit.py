@@ -34,7 +34,7 @@ class Planner:
     fence_m: Array | None = None  # a polygon in odometry that the vehicle must stay inside
 
     def plan(self, start: Pose, centre_m: Array, covariance_m2: Array, length_m: float) -> Plan:
-        """Parallel lines over the uncertainty ellipse. Where the fence or the time rules some out, the middle ones stay."""
+        """Parallel lines over the uncertainty ellipse. Where time rules some out, the middle ones stay."""
         if not self._inside(np.array([start[0]])).all():
             raise ContactError("the vehicle is outside the geofence")
         if abs(complex(*centre_m) - start[0]) > self.settings.speed_m_s * self.settings.time_budget_s + self.swath_m:

@@ -134,10 +134,20 @@ class Store:
     def frames(self, after: int = 0) -> Iterator[tuple[int, FrameResult, list[int | None]]]:
         """Each frame's turn, its result without pictures, and the contact that each detection went to."""
         with self._guard("read"):
-            for turn, *fields, latent in self._db.execute("SELECT * FROM frames WHERE id > ?", (after,)):
+            for turn, stamp_ns, name, status, score, threshold, latent in self._db.execute(
+                "SELECT * FROM frames WHERE id > ?", (after,)
+            ):
                 rows = self._all("SELECT json, contact FROM detections WHERE turn = ?", turn)
                 detections = tuple(_DETECTION.validate_json(text) for text, _ in rows)
-                frame = FrameResult(*fields, detections=detections, latent=tuple(np.frombuffer(latent, "<f2").tolist()))
+                frame = FrameResult(
+                    stamp_ns,
+                    name,
+                    status,
+                    score,
+                    threshold,
+                    detections,
+                    latent=tuple(np.frombuffer(latent, "<f2").tolist()),
+                )
                 yield turn, frame, [id_ for _, id_ in rows]
 
     def swaths(self, after: int = 0) -> list[Any]:

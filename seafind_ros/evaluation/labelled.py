@@ -108,7 +108,7 @@ def of_pair(compared: Compared, labels: list[Row], least: float) -> Evaluation:
 
 
 class Quality:
-    """The sidescan paper's Q: the percentage of pixels that still differ after alignment, away from the true changes."""
+    """The sidescan paper's Q: the percentage of pixels that still differ after alignment, away from true changes."""
 
     def __init__(self, labels: list[Row], settings: Settings) -> None:
         self._truths, self._settings, self._counts = _numbers(labels, PIXELS), settings, np.zeros(2)

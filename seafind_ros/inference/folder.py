@@ -14,6 +14,7 @@ MANIFEST = "model.json"
 ENCODER, QUANTISED, DECODER, DENSITY = "encoder.onnx", "encoder.int8.onnx", "decoder.onnx", "density.npz"
 PIXEL_VAE = "pixel_vae.onnx"
 ALIGNER, CHANGES, OBJECTS = "lku_net.onnx", "changes.onnx", "objects.onnx"
+QUANTISED_SONAR = {CHANGES: "changes.int8.onnx", OBJECTS: "objects.int8.onnx"}
 
 
 class Manifest(BaseModel):
@@ -36,7 +37,7 @@ class PixelManifest(Manifest):
 
 
 class SonarManifest(Manifest):
-    files = (ALIGNER, CHANGES, OBJECTS)
+    files = (ALIGNER, CHANGES, OBJECTS, *QUANTISED_SONAR.values())
 
 
 M = TypeVar("M", bound=Manifest)

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import onnxruntime
@@ -79,7 +79,7 @@ class Session:
             session = onnxruntime.InferenceSession(path.read_bytes(), self._options(), providers=[PROVIDERS["cpu"]])
         except Exception as error:
             raise ModelError(f"{path} is damaged or is not an ONNX graph") from error
-        return lambda inputs: list(session.run(None, inputs))
+        return partial(session.run, None)
 
     def _on_gpu(self, name: str, batch: int) -> Runner | None:
         if PROVIDERS[name] not in onnxruntime.get_available_providers():
@@ -98,9 +98,7 @@ class Session:
             if session.get_providers()[0] != PROVIDERS[name]:
                 return None
             session.disable_fallback()
-            return (
-                (lambda inputs, run=session.run: list(run(None, inputs))) if self._any_size else Bound(session, "cuda")
-            )
+            return partial(session.run, None) if self._any_size else Bound(session, "cuda")
         return None
 
     def _options(self) -> onnxruntime.SessionOptions:

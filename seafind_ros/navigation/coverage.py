@@ -44,7 +44,7 @@ class Cells:
         corners = outline_m[:, :2] / CELL_M
         low, high = np.floor(corners.min(axis=0)).astype(int), np.ceil(corners.max(axis=0)).astype(int)
         centres = np.dstack(np.meshgrid(*(np.arange(a, b) + 0.5 for a, b in zip(low, high, strict=True))))
-        return Cells(*low.tolist(), (depth_inside(corners, centres) > 0) * np.uint8(Cover.COMPARED))
+        return Cells(int(low[0]), int(low[1]), (depth_inside(corners, centres) > 0) * np.uint8(Cover.COMPARED))
 
     def areas_m2(self) -> Counter[Cover]:
         return _areas_m2(np.bincount(self.cover.ravel(), minlength=max(Cover) + 1))

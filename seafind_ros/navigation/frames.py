@@ -1,5 +1,7 @@
 """Axes and mounts. Inside the core the map is east-north-up and the vehicle forward-left-up."""
 
+from math import acos, sin
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -24,6 +26,15 @@ def rigid(rotation: Array, translation: Array) -> Array:
 
 def apply(transform: Array, points: Array) -> Array:
     return np.asarray(points @ transform[:3, :3].T + transform[:3, 3])
+
+
+def turn_between(first: Array, last: Array, share: float) -> Array:
+    """The rotation matrix part of the way between two quaternions. SciPy's takes longer than decoding a frame."""
+    first, last = first / np.linalg.norm(first), last / np.linalg.norm(last) * (1 if first @ last >= 0 else -1)
+    angle = max(acos(min(float(first @ last), 1)), 1e-6)
+    x, y, z, w = ((sin((1 - share) * angle) * first + sin(share * angle) * last) / sin(angle)).tolist()
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    return np.asarray(np.eye(3) + 2 * (w * cross + cross @ cross))
 
 
 def configured(pose: MountPose, down: Array) -> Array:

@@ -3,7 +3,6 @@
 from collections import deque
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from seafind_ros.arrays import Array
 from seafind_ros.navigation import frames
@@ -49,9 +48,8 @@ class Navigator:
         if not (found := self.poses.around(stamp_ns)):
             return None
         before, after, share = found
-        start = Rotation.from_quat(before.quaternion)
-        turn = Rotation.from_rotvec((start.inv() * Rotation.from_quat(after.quaternion)).as_rotvec() * share)
-        pose = frames.rigid((start * turn).as_matrix(), before.position_m * (1 - share) + after.position_m * share)
+        turn = frames.turn_between(before.quaternion, after.quaternion, share)
+        pose = frames.rigid(turn, before.position_m * (1 - share) + after.position_m * share)
         return np.asarray(self.enu_from_map @ pose @ self._flu_from_body)
 
     @property

@@ -29,7 +29,7 @@ _COLOURS = {"tentative": ColorRGBA(r=1.0, g=0.4, b=0.1, a=1.0), "confirmed": Col
 
 
 class Display:
-    """It is sent again when its content has changed, or a new subscriber has come. A type that is not installed is skipped."""
+    """Sent again when it has changed, or a subscriber has come. A type that is not installed is skipped."""
 
     def __init__(self, node: Node, kind: str, topic: str) -> None:
         self.kind = message_type(kind)

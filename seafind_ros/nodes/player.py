@@ -130,5 +130,7 @@ def _copied(source: Any, kind: Any) -> Any:
                 np.ascontiguousarray(value, empty.typecode).view(np.uint8).data
             )  # a list is checked item by item
             continue
-        setattr(target, name, float(value) if isinstance(getattr(target, name), float) else value)
+        elif isinstance(empty, float):
+            value = float(value)
+        setattr(target, name, value)
     return target

@@ -28,20 +28,27 @@ def merged(
 ) -> tuple[list[dict[str, Any]], list[dict[str, Any]], list[Feature]]:
     """Views, cards and features. An object keeps the place and picture of the dive that was surest of it."""
     origin = next((sheet.origin for sheet in sheets.values() if sheet.origin), None)
-    views, cards = [], {}
+    views, cards = [], dict[str, dict[str, Any]]()
     for name, sheet in sheets.items():
         shift = (
             np.array(pymap3d.geodetic2enu(*sheet.origin, 0, *origin, 0)[:2]) if sheet.origin and origin else np.zeros(2)
         )
-        unmapped = {"track": [], "layers": []} if origin and not sheet.origin else {}
+        unmapped: dict[str, Any] = {"track": [], "layers": []} if origin and not sheet.origin else {}
         views.append(sheet.view | {"dive": name, "shift": shift.tolist()} | unmapped)
         for card in sheet.cards:
             at = (shift + card["at"]).round(2).tolist() if "at" in card and not unmapped else None
             cards[card["key"]] = card | {"at": at, "dives": [name]}
-    blank = {"shift": [0, 0], "tally": Counter(), "track": [], "layers": [], "scores": [], "latents": None}
+    blank: dict[str, Any] = {
+        "shift": [0, 0],
+        "tally": Counter(),
+        "track": [],
+        "layers": [],
+        "scores": [],
+        "latents": None,
+    }
     views += [blank | {"dive": name, "remarks": [f"it was not searched: {fault}"]} for name, fault in failed.items()]
 
-    features, shown = [], []
+    features, shown = list[Feature](), list[dict[str, Any]]()
     for number, found in enumerate(_objects(sheets), 1):
         members = [feature["properties"] for feature in found.members.values()]
         best = max(found.members.values(), key=lambda feature: feature["properties"]["confidence"])
@@ -52,9 +59,9 @@ def merged(
         sources = [f"{name}/{feature['id']}" for name, feature in found.members.items()]
         about = best["properties"] | joint | {"id": number, "merged_ids": sources, "dive": " ".join(found.members)}
         features.append(best | {"id": number, "properties": about})
-        if card := cards.get(f"{best['properties']['dive']}/{best['id']}"):
+        if own := cards.get(f"{best['properties']['dive']}/{best['id']}"):
             frames = [name for m in members for name in cards.get(f"{m['dive']}/{m['id']}", {}).get("frames", ())]
-            shown.append(card | joint | {"label": number, "dives": sources, "frames": frames})
+            shown.append(own | joint | {"label": number, "dives": sources, "frames": frames})
     shown.sort(key=lambda card: -card["confidence"])
     features.sort(key=lambda feature: -feature["properties"]["confidence"])
     return views, shown + [card for card in cards.values() if card["id"] is None], features

@@ -118,14 +118,16 @@ def _layers(logbook: Logbook, sensor: Sensor) -> list[dict[str, Any]]:
     for (cells, _), (x, y) in zip(
         logbook.ground(sensor), ((corners_m - low_m) / pixel_m).round().astype(int), strict=True
     ):
-        small = cv2.resize(np.dstack([cells.cover, cells.levels]), (side, side), interpolation=cv2.INTER_NEAREST)
+        small = cv2.resize(
+            np.dstack([cells.cover, np.asarray(cells.levels)]), (side, side), interpolation=cv2.INTER_NEAREST
+        )
         np.copyto(planes[y : y + side, x : x + side], small, where=small[..., :1] > 0)
     x, y, width, height = cv2.boundingRect(np.ascontiguousarray(planes[..., 0]))
     if not width:
         return []
     cover, levels = cv2.split(np.ascontiguousarray(planes[y : y + height, x : x + width][::-1]))
     palette = np.array([(0, 0, 0, 0), *[_NOT_COMPARED] * (Cover.COMPARED - 1), _SWEPT[sensor]], np.uint8)
-    pictures = {f"{sensor} coverage": ("png", palette[cover])}
+    pictures = {f"{sensor} coverage": ("png", palette.take(cover.astype(int), axis=0))}
     if levels.any():
         pictures = {"mosaic": ("jpeg", np.where(levels > 0, for_display(levels), np.uint8(240)))} | pictures
     box_m = np.array([*(low_m + np.array([x, y]) * pixel_m), width * pixel_m, height * pixel_m]).round(2).tolist()

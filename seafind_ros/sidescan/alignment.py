@@ -42,15 +42,16 @@ def align(fixed: Array, moving: Array, networks: Networks | None) -> Alignment:
     if rigid.confidence < WORTH_TRYING:
         return rigid
     flow, confidence = _refined(ours, theirs, rigid.flow), rigid.confidence
+    moved = _moved(theirs, flow)
     if not rigid.found:
         # A warp can spread a true fit thin. Unwarped, it stands far above what the same steps make of other ground.
         other = np.pad(_moved(theirs, rigid.flow)[::-1, ::-1], (len(moving) - len(fixed)) // 2, "wrap")
         _, chance = _agreement(ours, _moved(other, _refined(ours, other, search(ours, other).flow)))
-        overlap, agreement = _agreement(ours, _moved(theirs, flow))
+        overlap, agreement = _agreement(ours, moved)
         if overlap > CLEAR_OVERLAP:
             confidence = max(confidence, float(expit(6 * (agreement / max(chance, SPECKLE_AGREEMENT) - CLEAR_GAIN))))
     if networks and confidence >= FOUND:
-        flow += networks.residual_flow(ours, _moved(theirs, flow))
+        flow += networks.residual_flow(ours, moved)
     return Alignment(flow, confidence)
 
 
@@ -129,16 +130,24 @@ def _matched_blocks(fixed: Array, moving: Array) -> Array:
     padded, (height, width) = np.pad(_halved(moving), (reach, reach + BLOCK_PX)), small.shape
     shifts = np.array(list(product(range(-reach, reach + 1), repeat=2)), np.float32)
     blocks = (width // BLOCK_PX, height // BLOCK_PX)
-    products = [
-        cv2.resize(small * padded[y : y + height, x : x + width], blocks, interpolation=cv2.INTER_AREA)
-        for x, y in shifts.astype(int) + reach
-    ]
+    products = np.array(
+        [
+            cv2.resize(small * padded[y : y + height, x : x + width], blocks, interpolation=cv2.INTER_AREA)
+            for x, y in (shifts.astype(int) + reach).tolist()
+        ]
+    )
 
     flow = np.zeros((*blocks[::-1], 2), np.float32)
     # From wide windows to narrow ones. They are longest in range, since errors come ping by ping.
     for window, freedom_px in (((6, 2.5), 6.0), ((5, 1.2), 3.0), ((4, 0.7), 2.0)):
-        fits = np.dstack([cv2.GaussianBlur(plane, (0, 0), window[0], sigmaY=window[1]) for plane in products])
-        chance = 1.4826 * np.median(np.abs(fits[fits != 0])) + 1e-6 if fits.any() else 1
+        # A blur as a matrix serves all the shifts at once.
+        along, down = (
+            cv2.GaussianBlur(np.eye(n, dtype=np.float32), (1, 0), 0, sigmaY=w)
+            for n, w in zip(blocks, window, strict=True)
+        )
+        fits = np.ascontiguousarray((down @ products @ along.T).transpose(1, 2, 0))
+        sample = np.abs(fits[..., ::11])
+        chance = float(1.4826 * np.median(sample[sample > 0]) + 1e-6) if sample.any() else 1
         odds = 3 * fits / chance + (flow @ shifts.T - np.square(shifts).sum(axis=1) / 2) / freedom_px**2
         weights = np.exp(odds - odds.max(axis=2, keepdims=True))
         sure = np.clip(fits.max(axis=2, keepdims=True) / chance - 2.5, 0, 4)

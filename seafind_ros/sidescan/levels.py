@@ -50,7 +50,7 @@ def for_display(levels: Array) -> Array:
 
 def grid(shape: tuple[int, ...]) -> Array:
     """The x and y of each pixel."""
-    return np.dstack(np.meshgrid(np.arange(shape[1], dtype=np.float32), np.arange(shape[0], dtype=np.float32)))
+    return cv2.merge(np.meshgrid(np.arange(shape[1], dtype=np.float32), np.arange(shape[0], dtype=np.float32)))
 
 
 def local_mean(values: Array, valid: Array, sigma_px: float) -> Array:
@@ -91,8 +91,13 @@ def in_shadow(levels: Array) -> Array:
     valid = levels > 0
     if not valid.any():
         return valid
-    dark = valid & (local_mean(levels.astype(np.float32), valid, 2) < np.median(levels[valid]) - SHADOW_LEVELS)
+    dark = valid & (local_mean(levels.astype(np.float32), valid, 2) < _median(levels) - SHADOW_LEVELS)
     return cv2.morphologyEx(dark.astype(np.uint8), cv2.MORPH_OPEN, np.ones((9, 9), np.uint8)) > 0
+
+
+def _median(levels: Array) -> int:
+    counts = np.cumsum(cv2.calcHist([levels], [0], None, [256], [0, 256]).ravel()[1:])
+    return 1 + int(np.searchsorted(counts, counts[-1] / 2))
 
 
 def _resampled(levels: Array, resample: Callable[[Array], Array]) -> Array:

@@ -23,8 +23,10 @@ class Networks:
     def __init__(self, model: Path | None, settings: InferenceSettings) -> None:
         model = model or folder.SIDESCAN_MODEL
         folder.read_manifest(model, folder.SonarManifest)
-        self._aligner, self._changes, self._objects = (
-            Session(model / name, settings, any_size=True) for name in folder.SonarManifest.files
+        self._aligner = Session(model / folder.ALIGNER, settings, any_size=True)
+        self._changes, self._objects = (
+            Session(model / name, settings, quantised=model / quantised, any_size=True)
+            for name, quantised in folder.QUANTISED_SONAR.items()
         )
         self.provider = self._aligner.provider
 

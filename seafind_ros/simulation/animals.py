@@ -103,5 +103,11 @@ def crab(rng: Generator, x: Array, y: Array) -> Relief:
     return _skin(rng, x, y, rounded(0.4 - np.hypot(x * rng.uniform(1, 1.5), y), 0.2) | rounded(legs, 0.04))
 
 
+def barrel_sponge(rng: Generator, x: Array, y: Array) -> Relief:
+    """So like a pot from above that training leaves it out. It is for showing what an operator's feedback does."""
+    radius = np.hypot(x, y / rng.uniform(0.88, 1)) + 0.015 * bumps(rng, x, 0.6)
+    return rounded(0.2 - np.abs(radius - 0.72), 0.2) | slab(0.6 - radius, 0.02, trim=1)
+
+
 # Each with its greatest length, as a share of a frame's width.
 ANIMALS: dict[Shape, float] = {fish: 0.8, ray: 0.8, squid: 0.6, star: 0.35, scallop: 0.24, mussel: 0.12, crab: 0.25}

@@ -51,8 +51,9 @@ def any_finish(rng: Generator, seabed: Array, light: Light) -> Finish:
     water = (ambient / ambient.max()) ** rng.uniform(0, 1) * min(1, ambient.max() * rng.uniform(1.8, 4))
     drab = ambient * log_uniform(rng, 0.45, 1.6) * (1 + 0.06 * rng.standard_normal(3, np.float32))
     colour = drab if rng.random() < 0.55 else any_colour(rng, rng.choice([0.25, 0.9])) * water
-    # Any one of these can hide most of an object, so few come together.
-    fouled, buried, sunk, silted = rng.permutation([rng.random() < 0.75, rng.random() < 0.4, False, False]).tolist()
+    # Age brings growth and burial together. Sinking or silt can hide as much, so each comes alone.
+    age = rng.choice(["new", "old", "old", "fouled", "sunk", "silted", "new"])
+    fouled, buried, sunk, silted = age in ("old", "fouled"), age == "old", age == "sunk", age == "silted"
     return Finish(
         colour=colour,
         trim_colour=any_colour(rng, 0.7) * water if rng.random() < 0.4 else colour * log_uniform(rng, 0.15, 1.8),
@@ -108,7 +109,9 @@ def paint(
     else:
         height_px += rng.uniform(0, 0.8) * height_px.max()
     if finish.buried:
-        drift = turned(x, y, rng.uniform(0, 2 * np.pi))[0] + 0.15 * blotches(rng, x.shape, half / 2)
+        drift = turned(x, y, rng.uniform(0, 2 * np.pi))[0] + log_uniform(rng, 0.1, 0.7) * blotches(
+            rng, x.shape, half / 2
+        )
         cover *= np.clip((1 - 2 * finish.buried - drift) / rng.uniform(0.05, 0.4) + 0.5, 0, 1)
     shadow = _shadow(rng, np.maximum(height_px, 0) * cover, finish.light, half)
     cover = cv2.GaussianBlur(cover, (0, 0), rng.uniform(0.3, 1.0))
@@ -118,7 +121,10 @@ def paint(
     if finish.crusted:
         height_px += finish.crusted * 0.5 * blotches(rng, x.shape, log_uniform(rng, 3, 8), 0.6)
     lit = _lit(height_px, albedo, seabed, finish, shadow)
-    picture[rows, columns] = mix(seabed * (1 - (1 - finish.light.ambient) * shadow)[..., None], lit, cover)
+    # However soft the light, little of it gets into the gap under an edge.
+    gap = cv2.GaussianBlur(_thrown(cover, finish.light, rng.uniform(0.5, 3)), (0, 0), rng.uniform(0.5, 1.3))
+    left = (1 - (1 - finish.light.ambient) * shadow) * (1 - max(rng.uniform(-0.2, 0.7), 0) * gap)
+    picture[rows, columns] = mix(seabed * left[..., None], lit, cover)
     return (rows, columns), cover
 
 
@@ -135,14 +141,21 @@ def _aged(rng: Generator, albedo: Array, seabed: Array, finish: Finish, half_px:
     return albedo
 
 
+def _thrown(plane: Array, light: Light, distance_px: float) -> Array:
+    """Moved away from the light."""
+    shift = np.column_stack(
+        [np.eye(2), -distance_px * np.array([np.cos(light.azimuth_rad), np.sin(light.azimuth_rad)])]
+    )
+    return cv2.warpAffine(plane, shift, plane.shape[::-1])
+
+
 def _shadow(rng: Generator, height_px: Array, light: Light, half_px: float) -> Array:
     """Share of the light that the solid itself keeps from each pixel."""
-    slant, size = float(np.tan(light.tilt_rad)), height_px.shape[::-1]
+    slant = float(np.tan(light.tilt_rad))
     longest = min(float(height_px.max()) * slant + 1.5, LONGEST_SHADOW * half_px)
     horizon = np.zeros_like(height_px)
     for throw in np.linspace(0, longest, SHADOW_STEPS + 1)[1:].tolist():
-        shift = np.array([[1, 0, -throw * np.cos(light.azimuth_rad)], [0, 1, -throw * np.sin(light.azimuth_rad)]])
-        horizon = np.maximum(horizon, cv2.warpAffine(height_px, shift, size) - max(throw - 1.5, 0) / slant)
+        horizon = np.maximum(horizon, _thrown(height_px, light, throw) - max(throw - 1.5, 0) / slant)
     return cv2.GaussianBlur(
         np.clip(horizon - height_px - 0.3, 0, 1), (0, 0), 0.5 + min(longest, 20) * rng.uniform(0.04, 0.3)
     )

@@ -34,7 +34,6 @@ from seafind_ros.sources.channels import (
 from seafind_ros.sources.sonar import SAMPLE_TYPES, SOUND_SPEED_M_S
 
 START_NS = 1_700_000_000 * SECOND_NS
-NAVIGATION_HZ = 10
 FIX_SIGMA_M = 0.1
 Entry = tuple[float, Channel, Any]
 _TYPES = typestore(Stores.ROS2_JAZZY)
@@ -109,7 +108,7 @@ def _navigation(survey: Survey) -> Iterator[Entry]:
     map_frame, map_turn, body, body_turn = _axes(survey)
     still = make("geometry_msgs/Vector3", 0.0, 0.0, 0.0)
     twist = make("geometry_msgs/TwistWithCovariance", make("geometry_msgs/Twist", still, still), np.zeros(36))
-    for time_s in np.arange(0, survey.duration_s + 0.2, 1 / NAVIGATION_HZ).tolist():
+    for time_s in np.arange(0, survey.duration_s + 0.2, 1 / survey.navigation_hz).tolist():
         truth = frames.rigid(np.eye(3), np.array([*survey.bias_m, 0])) @ survey.map_from_body(time_s)
         drift = frames.rigid(np.eye(3), survey.drift_m(time_s))
         pose = make("geometry_msgs/Pose", *_split(map_turn @ drift @ truth @ body_turn, "geometry_msgs/Point"))

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from seafind_ros.arrays import Array
 from seafind_ros.navigation import frames
+from seafind_ros.simulation.animals import barrel_sponge
 from seafind_ros.simulation.artefacts import ARTEFACTS
 from seafind_ros.simulation.noise import blotches, mix
 from seafind_ros.simulation.painting import Finish, paint
@@ -57,6 +58,7 @@ class Survey:
     fixes: bool = True  # all along; otherwise only in the first and last second, as at the surface
     ned: bool = False
     frame_rate_hz: float = 3.0
+    navigation_hz: float = 10.0
     size_px: tuple[int, int] = (612, 512)
     bayer: bool = False  # raw 12 bits in 16, rather than JPEG
     distortion: tuple[float, ...] = (-0.12, 0.04, 0.001, -0.001, 0.0)
@@ -131,7 +133,7 @@ class Scenery:
             paint(
                 self._rng,
                 seabed,
-                (ARTEFACTS | UNSEEN)[target.shape],
+                (ARTEFACTS | UNSEEN | {"sponge": barrel_sponge})[target.shape],
                 (x, y),
                 target.length_m / METRES_PER_PX,
                 angle,

@@ -38,11 +38,8 @@ def read_calibration(path: Path) -> list[Lens]:
         raise DiveError(f"{path} is not a readable calibration: {' '.join(str(error).split())}") from None
     for lens in lenses:
         finite = np.isfinite([*lens.matrix.flat, *lens.distortion, *lens.left_from_camera.flat]).all()
-        if not (
-            finite
-            and min(*lens.size_px, *lens.matrix.diagonal()) > 0
-            and abs(np.linalg.det(lens.left_from_camera) - 1) < 0.01
-        ):  # noqa: PLR2004
+        turned = finite and np.isclose(np.linalg.det(lens.left_from_camera), 1, atol=0.01)
+        if not (turned and min(*lens.size_px, *lens.matrix.diagonal()) > 0):
             raise DiveError(f"{path} holds an impossible size, focal length or rotation")
     return lenses
 

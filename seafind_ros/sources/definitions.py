@@ -2,7 +2,8 @@
 
 _MARINE, _COLA, _HEADER = "marine_acoustic_msgs/msg", "cola2_msgs/msg", "std_msgs/Header header"
 _FIELDS = {
-    "seafind_ros/msg/SidescanPing": f"{_HEADER}, float32 range_m, float32 altitude_m, float32[] port, float32[] starboard",
+    "seafind_ros/msg/SidescanPing": f"{_HEADER}, float32 range_m, float32 altitude_m, "
+    "float32[] port, float32[] starboard",
     f"{_MARINE}/RawSonarImage": f"{_HEADER}, PingInfo ping_info, float32 sample_rate, uint32 samples_per_beam, "
     "uint32 sample0, float32[] tx_delays, float32[] tx_angles, float32[] rx_angles, SonarImageData image",
     f"{_MARINE}/PingInfo": "float32 frequency, float32 sound_speed, float32[] tx_beamwidths, float32[] rx_beamwidths",
@@ -18,7 +19,8 @@ _FIELDS = {
     f"{_COLA}/DecimalLatLon": "float64 latitude, float64 longitude",
     f"{_COLA}/NED": "float64 north, float64 east, float64 depth",
     f"{_COLA}/RPY": "float32 roll, float32 pitch, float32 yaw",
-    "smarc_msgs/msg/Sidescan": f"{_HEADER}, uint8 type, uint32 time, uint8 frequency_id, int16 gain, uint16 decimation, "
-    "float32 max_duration, uint8[] port_channel, uint8[] starboard_channel, uint8[] extra_channel",
+    "smarc_msgs/msg/Sidescan": f"{_HEADER}, uint8 type, uint32 time, uint8 frequency_id, int16 gain, "
+    "uint16 decimation, float32 max_duration, uint8[] port_channel, uint8[] starboard_channel, "
+    "uint8[] extra_channel",
 }
 DEFINITIONS = {name: fields.replace(", ", "\n") for name, fields in _FIELDS.items()}

@@ -12,10 +12,12 @@ from seafind_ros.limits import MOST_PIXELS
 from seafind_ros.records import Picture
 
 WORKING_PX = 448  # pictures are reduced by a whole factor, while their longer side stays at least this
-SMALLEST_PX = 32
+SMALLEST_PX, NARROWEST = 32, 10
 JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 PNG_START, JPEG_FRAMES = b"\x89PNG", (0xFFC0, 0xFFC1, 0xFFC2)
-GAMMA = 2.2
+_GAMMA_FROM_ROOT = (
+    (255 * np.linspace(0, 1, 256) ** (2 / 2.2)).round().astype(np.uint8)
+)  # a root is quick; a power is not
 _REDUCTIONS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
 _CHANNELS = {"mono": 1, "bayer": 1, "uyvy": 2, "yuyv": 2, "rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4}
@@ -95,8 +97,10 @@ def _check_size(size_px: tuple[int, int]) -> None:
 
 def picture(pixels: Array, layout: str) -> Picture:
     height, width = pixels.shape[:2]
-    if min(height, width) < SMALLEST_PX or (layout in ("uyvy", "yuyv") and width % 2):
-        raise MessageError(f"a {layout} image of {width} x {height} pixels is too small or of an impossible width")
+    if min(height, width) < max(SMALLEST_PX, max(height, width) / NARROWEST) or (
+        layout in ("uyvy", "yuyv") and width % 2
+    ):
+        raise MessageError(f"a {layout} image of {width} x {height} pixels is too small, too narrow or of an odd width")
     if pixels.dtype not in (np.uint8, np.uint16):
         pixels = np.nan_to_num(pixels.astype(np.float32), posinf=0).clip(0)
     if bayer := layout.startswith("bayer"):
@@ -110,7 +114,7 @@ def picture(pixels: Array, layout: str) -> Picture:
 def _reduced(pixels: Array) -> Array:
     height, width = pixels.shape[:2]
     factor = max(max(height, width) // WORKING_PX, 1)
-    return cv2.resize(pixels, (width // factor, max(height // factor, 1)), interpolation=cv2.INTER_AREA)
+    return cv2.resize(pixels, (width // factor, height // factor), interpolation=cv2.INTER_AREA)
 
 
 def _binned(mosaic: Array, pattern: str) -> Array:
@@ -130,4 +134,4 @@ def _developed(linear: Array) -> Array:
     means = np.array(cv2.mean(linear)[:3]) + floor / 1e4
     gains = means.max() / means / max(6 * means.max(), floor)
     exposed = cv2.transform(linear.astype(np.float32), np.diag(gains))
-    return cv2.convertScaleAbs(cv2.pow(exposed, 1 / GAMMA), alpha=255)
+    return cv2.LUT(cv2.convertScaleAbs(cv2.sqrt(exposed), alpha=255), _GAMMA_FROM_ROOT)

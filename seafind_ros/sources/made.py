@@ -77,7 +77,7 @@ class Plane:
     """Turns a file's positions into odometry about its first one, and fixes."""
 
     def __init__(self, crs: str) -> None:
-        self._crs, self._origin = crs, None
+        self._crs, self._origin = crs, tuple[float, ...]()
 
     def geodetic(self, x: float, y: float, source: object) -> tuple[float, float]:
         """Latitude and longitude for projected metres."""
@@ -94,7 +94,7 @@ class Plane:
         return latitude, longitude
 
     def metres(self, latitude: float, longitude: float) -> Array:
-        self._origin = self._origin or (latitude, longitude)  # type: ignore[assignment]
+        self._origin = self._origin or (latitude, longitude)
         return np.array(pymap3d.geodetic2enu(latitude, longitude, 0, *self._origin, 0)[:2])
 
     def navigation(self, stamp_ns: int, at_m: Array, depth_m: float, turn: Rotation) -> list[Message]:

@@ -84,7 +84,7 @@ def table_poses(path: Path, plane: made.Plane) -> list[Pose]:
         if first is None or second is None or heading_deg is None or not (first or second):
             continue
         numbers = tuple(map(row.number, place))
-        at_m = plane.metres(*(numbers if place == _PLACES[0] else plane.geodetic(*numbers, path)))
+        at_m = plane.metres(*(numbers if place == _PLACES[0] else plane.geodetic(numbers[0], numbers[1], path)))
         turn = made.attitude(heading_deg, row.optional("pitch") or 0, row.optional("roll") or 0)
         # Spreadsheets round times, so they are used only where there are no names to go by.
         names, stamp_ns = ((stem(row.cells.get("frame", "")),), None) if "frame" in columns else ((), _time_ns(row))
@@ -106,7 +106,7 @@ def _time_ns(row: Row) -> int:
 
 
 def tagged_pose(path: Path, plane: made.Plane) -> tuple[Pose, tuple[int, int], Array] | None:
-    """For a GeoTIFF: the pose, size and matrix of a camera, as high up as the picture is wide, that would have taken it."""
+    """For a GeoTIFF: pose, size and matrix of a camera that would have taken it, from as high up as it is wide."""
     if path.suffix.lower() not in (".tif", ".tiff"):
         return None
     from seafind_ros.sources.raster import Raster  # noqa: PLC0415 (no vehicle needs rasterio)

@@ -64,8 +64,8 @@ def _unpacked(compression: bytes, content: bytes) -> IO[bytes]:
     """A stream, which gives what lies before the cut."""
     packed = io.BytesIO(content)
     if compression == b"zstd":
-        return io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(packed))  # type: ignore[type-var]
-    return {b"lz4": lz4.frame.open, b"bz2": bz2.open}[compression](packed)  # type: ignore[operator]
+        return io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(packed))
+    return {b"lz4": lz4.frame.open, b"bz2": bz2.open}[compression](packed)
 
 
 def _mcap(file: IO[bytes], known: dict[object, Topic], *, nested: bool) -> Iterator[Entry]:

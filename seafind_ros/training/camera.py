@@ -25,7 +25,9 @@ from seafind_ros.training.frames import read_frames, site_name
 from seafind_ros.training.samples import crop, scene
 from seafind_ros.training.vae import FEATURES, LATENTS, Vae
 
-INPUT_PX, CROP_PX, BATCH = (448, 336), (192, 192), 16
+INPUT_PX = (448, 336)
+# Size and count of a batch's pictures, and how many objects each may hold.
+BATCHES = (((192, 192), 16, (0, 1, 1, 2, 2, 3)), (INPUT_PX, 4, (0, 0, 1, 4, 6, 8)))
 FIRST_STEPS, SITE_STEPS = 7000, 200
 FIRST_RATE, SITE_RATE = 2e-3, 1.5e-4
 HOLD_OUT_EVERY = 8
@@ -69,7 +71,7 @@ def train_camera(
         simulated = [
             cv2.convertScaleAbs(make(rng, INPUT_PX[::-1]).clip(0), alpha=255)
             for make in HABITATS.values()
-            for _ in range(8 if general else 20)
+            for _ in range(12)
         ]
         steps, grounds = steps or (SITE_STEPS if general else FIRST_STEPS), [*fitted * (3 if general else 1), simulated]
         _fit(vae, grounds, decoys, steps, rng, progress, first=not general)
@@ -78,13 +80,7 @@ def train_camera(
 
         model = runtime.Vae(built, INPUT_PX, settings.inference)
         density = _density(model, fitted if general else grounds)
-        views = (
-            crop(rng, pick(rng, pick(rng, held_out)), INPUT_PX)
-            for _ in range(min(USUAL_VIEWS if general else TAIL_VIEWS, 20 * steps))
-        )
-        peaks = Peaks.of(
-            np.array([model(cv2.convertScaleAbs(view, alpha=255), density).anomaly.max() for view in views])
-        )
+        peaks = _peaks(model, density, held_out, min(USUAL_VIEWS if general else TAIL_VIEWS, 20 * steps), rng)
         # A site's few frames cannot show the tail of the scores, so a site model keeps the general one's.
         density.as_prior(Peaks(peaks.usual, known.scale) if general else peaks).save(
             built / folder.DENSITY, model.digest
@@ -105,14 +101,24 @@ def _fit(
     """Train on fresh scenes. After the `first` training, the early layers and the norms are left alone."""
 
     def loss(device: torch.device) -> torch.Tensor:
-        scenes = [scene(rng, sites, CROP_PX, int(rng.choice([0, 1, 1, 2, 2, 3])), decoys) for _ in range(BATCH)]
+        # A small crop is all border, so the network must see whole frames too, or plain sand will surprise it.
+        size_px, count, objects = pick(rng, BATCHES)
+        scenes = [scene(rng, sites, size_px, pick(rng, objects), decoys) for _ in range(count)]
         return vae.loss(*(torch.from_numpy(np.stack(part)).to(device) for part in zip(*scenes, strict=True)))
 
     backbone = vae.train(first).encoder.backbone
     for early in (backbone.conv1, backbone.bn1, backbone.layer1):
         early.requires_grad_(first)
     scales = [vae.decoder.log_weights, *vae.decoder.odds.parameters()]
-    optimise(vae, loss, range(steps), FIRST_RATE if first else SITE_RATE, progress, "Training", scales)
+    optimise(
+        vae,
+        loss,
+        range(steps),
+        FIRST_RATE if first else SITE_RATE * (steps / SITE_STEPS) ** 0.5,
+        progress,
+        "Training",
+        scales,
+    )
 
 
 def _rejected(feedback: Sequence[Judged]) -> list[Array]:
@@ -135,3 +141,10 @@ def _density(model: runtime.Vae, sites: Sites) -> Density:
     for frame in frames:
         density = density.learned(model(frame, _EMPTY).vectors.reshape(-1, len(density.mean)), len(frames))
     return density
+
+
+def _peaks(model: runtime.Vae, density: Density, sites: Sites, views: int, rng: Generator) -> Peaks:
+    """Close-ups that are smaller than the network's input are no sample of what a survey's frames score."""
+    surveys = [site for site in sites if max(site[0].shape) >= max(INPUT_PX)] or sites
+    pictures = (crop(rng, pick(rng, pick(rng, surveys)), INPUT_PX) for _ in range(views))
+    return Peaks.of(np.array([model(cv2.convertScaleAbs(view, alpha=255), density).anomaly.max() for view in pictures]))

@@ -20,6 +20,7 @@ from seafind_ros.arrays import Array
 
 OPSET, IR_VERSION = 18, 8  # what the ONNX Runtime of JetPack 6 reads
 HALF = ".half"
+ANY_SIZE: dict[int, object] = dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)
 LARGE = 4096  # weights in a tensor
 
 
@@ -34,7 +35,7 @@ def write_graph(
     network: torch.nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str], path: Path, *, any_size: bool = False
 ) -> None:
     """Stored in 16 bits, the weights take half the room. They are widened once, when the graph loads."""
-    model = exported(network, inputs, outputs, dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC) if any_size else {})
+    model = exported(network, inputs, outputs, ANY_SIZE if any_size else {})
     for tensor in model.graph.initializer:
         if (weights := numpy_helper.to_array(tensor)).size >= LARGE:
             model.graph.node.insert(
@@ -55,8 +56,8 @@ def folded(network: torch.nn.Module) -> torch.nn.Module:
     return network
 
 
-def write_quantised(model: onnx.ModelProto, samples: Iterable[dict[str, Array]], path: Path) -> None:
-    """With its wide convolutions in 8 bits, scaled to what these inputs give. The batch is fixed at one."""
+def write_quantised(model: onnx.ModelProto, samples: Iterable[dict[str, Array]], path: Path, head: str) -> None:
+    """In 8 bits from the first convolution to the last node of the kind `head`, scaled to what these inputs give."""
     with TemporaryDirectory() as scratch:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
@@ -70,7 +71,9 @@ def write_quantised(model: onnx.ModelProto, samples: Iterable[dict[str, Array]],
             plain,
             path,
             SimpleNamespace(get_next=lambda: next(feed, None)),
-            nodes_to_quantize=[node.name for node in nodes[kinds.index("Conv") : kinds.index("Resize")]],
+            nodes_to_quantize=[
+                node.name for node in nodes[kinds.index("Conv") : len(kinds) - 1 - kinds[::-1].index(head)]
+            ],
             per_channel=True,
             reduce_range=True,  # with weights of all 8 bits, sums overflow on processors without VNNI
             activation_type=quantization.QuantType.QUInt8,

@@ -1,6 +1,6 @@
 """Training pictures made on the fly: seabed with rendered artefacts and natural decoys."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import cv2
@@ -12,12 +12,16 @@ from seafind_ros.simulation.animals import ANIMALS, fish, scallop, star
 from seafind_ros.simulation.artefacts import ARTEFACTS
 from seafind_ros.simulation.naturals import NATURALS
 from seafind_ros.simulation.noise import any_colour, blotches, log_uniform, mix, pick
-from seafind_ros.simulation.painting import Finish, any_finish, any_light, paint
+from seafind_ros.simulation.painting import Finish, Light, any_finish, any_light, paint
+from seafind_ros.simulation.relief import Shape
 
 # Boxes, pipes and round things make up most debris, so they are drawn more often.
 SHAPES = (*ARTEFACTS, "box", "box", "cylinder", "disc", "ring", "bottle", "jar", "jar", "jar")
 ANIMAL_SHAPES = (*ANIMALS, fish, fish, star, scallop)
 FRAME_PX = 448
+
+Sites = Sequence[Sequence[Array]]
+Window = tuple[slice, slice]
 
 
 def crop(rng: Generator, frame: Array, size: tuple[int, int]) -> Array:
@@ -34,62 +38,68 @@ def crop(rng: Generator, frame: Array, size: tuple[int, int]) -> Array:
 
 
 def scene(
-    rng: Generator, sites: Sequence[Sequence[Array]], size: tuple[int, int], objects: int, decoys: Sequence[Array] = ()
+    rng: Generator, sites: Sites, size: tuple[int, int], objects: int, decoys: Sequence[Array] = ()
 ) -> tuple[Array, Array]:
     """A picture (uint8 BGR) from any of the sites, and the share of each pixel that is artefact."""
-
-    def ground(site: Sequence[Array]) -> Array:
-        return crop(rng, pick(rng, site), size)
-
-    def place() -> tuple[float, float]:
-        return rng.uniform(0, size[0]), rng.uniform(0, size[1])
-
-    def any_surface() -> Finish:
-        """Half bear the grain of a photograph, or that grain alone would pass for nature."""
-        finish = any_finish(rng, picture, light)
-        if rng.random() < 0.5:
-            return finish
-        grain = cv2.cvtColor(ground(pick(rng, sites)), cv2.COLOR_BGR2GRAY)
-        grain = (grain - grain.mean()) * (log_uniform(rng, 0.06, 0.3) / (grain.std() + 0.01))
-        return replace(finish, colour=np.exp(grain.clip(-1, 1))[..., None] * finish.colour)
-
     site, light = pick(rng, sites), any_light(rng)
-    picture = ground(site)
-    if rng.random() < 0.15:  # the edge of another habitat
-        border = np.clip(blotches(rng, picture.shape, 200, 0.5) * log_uniform(rng, 1, 12), 0, 1)
-        picture = mix(picture, ground(pick(rng, sites)), border)
-    if rng.random() < 0.3:
-        picture = np.ascontiguousarray(picture[..., rng.permutation(3)])
-    if rng.random() < 0.2:  # under a blanket of silt, where anything stands out
-        picture += (np.array(cv2.mean(picture)[:3], np.float32) - picture) * rng.uniform(0.6, 0.9)
+    picture = _seabed(rng, site, sites, size)
+
+    def strew(shape: Shape, length_px: float, finish: Finish, crowding: float) -> Iterator[tuple[Window, Array]]:
+        """Mostly one of a kind, but cargo spills and animals gather."""
+        for _ in range(rng.integers(3, 8) if rng.random() < crowding and length_px < 170 else 1):
+            centre = rng.uniform(0, size[0]), rng.uniform(0, size[1])
+            yield paint(rng, picture, shape, centre, length_px * rng.uniform(0.8, 1.2), rng.uniform(0, 7), finish)
 
     # Stones, plants and animals are painted exactly as artefacts are, so that only their form differs.
-    for _ in range(rng.integers(3)):
-        finish, alive = any_surface(), rng.random() < 0.45
+    for _ in range(rng.integers(size[0] // 64)):
+        finish, alive = _surface(rng, picture, light, sites), rng.random() < 0.4
         if alive:
             finish = replace(finish, fouled=0, buried=0, sunk=0, silted=0)
-        elif rng.random() < 0.35:
-            finish = replace(finish, colour=ground(site if rng.random() < 0.7 else pick(rng, sites)))
+        elif rng.random() < 0.45:
+            finish = replace(
+                finish, colour=crop(rng, pick(rng, site if rng.random() < 0.7 else pick(rng, sites)), size)
+            )
         shape = pick(rng, ANIMAL_SHAPES if alive else NATURALS)
-        length = log_uniform(rng, 18, FRAME_PX * ANIMALS.get(shape, 0.33))
-        for _ in range(_crowd(rng, 0.12, length)):
-            paint(rng, picture, shape, place(), length * rng.uniform(0.8, 1.2), rng.uniform(0, 7), finish)
-
+        list(strew(shape, log_uniform(rng, 18, FRAME_PX * ANIMALS.get(shape, 0.33)), finish, 0.12))
     if decoys and rng.random() < 0.5:
         _paste(rng, picture, pick(rng, decoys))
 
     made = np.zeros(picture.shape[:2], np.float32)
     for _ in range(objects):
-        finish, shape = any_surface(), ARTEFACTS[pick(rng, SHAPES)]
-        length = 20 + 150 * rng.random() ** 1.6 if rng.random() < 0.93 else log_uniform(rng, 170, 1000)
-        for _ in range(_crowd(rng, 0.3 * (objects == 1), length)):
-            window, cover = paint(
-                rng, picture, shape, place(), length * rng.uniform(0.8, 1.2), rng.uniform(0, 7), finish
-            )
-            made[window] = np.maximum(made[window], _filled(cover) if length < 200 else cover)
+        finish, shape = _surface(rng, picture, light, sites), ARTEFACTS[pick(rng, SHAPES)]
+        length_px = 22 + 148 * rng.random() ** 2.3 if rng.random() < 0.96 else log_uniform(rng, 170, 1000)
+        for window, cover in strew(shape, length_px, finish, 0.3 * (objects == 1)):
+            made[window] = np.maximum(made[window], _filled(cover) if length_px < 200 else cover)
     if not objects and rng.random() < 0.2:  # murk or open water, which must not pass for a smooth object
         picture += (np.array(cv2.mean(picture)[:3], np.float32) - picture) * min(rng.uniform(0.6, 1.1), 1)
     return photographed(rng, picture), made
+
+
+def _seabed(rng: Generator, site: Sequence[Array], sites: Sites, size: tuple[int, int]) -> Array:
+    frame = pick(rng, site)
+    if rng.random() < 0.08:  # from close by, and out of focus
+        frame = frame[(top := rng.integers(len(frame) // 2)) : top + len(frame) // 3]
+    picture = crop(rng, frame, size)
+    if rng.random() < 0.15:  # the edge of another habitat
+        border = np.clip(blotches(rng, picture.shape, 200, 0.5) * log_uniform(rng, 1, 12), 0, 1)
+        picture = mix(picture, crop(rng, pick(rng, pick(rng, sites)), size), border)
+    if rng.random() < 0.3:
+        picture = np.ascontiguousarray(picture[..., rng.permutation(3)])
+    if rng.random() < 0.2:  # under a blanket of silt, where anything stands out
+        picture += (np.array(cv2.mean(picture)[:3], np.float32) - picture) * rng.uniform(0.6, 0.9)
+    return picture
+
+
+def _surface(rng: Generator, picture: Array, light: Light, sites: Sites) -> Finish:
+    """Half bear the grain of a photograph, or that grain alone would pass for nature."""
+    finish = any_finish(rng, picture, light)
+    if rng.random() < 0.5:
+        return finish
+    grain = cv2.cvtColor(
+        crop(rng, pick(rng, pick(rng, sites)), (picture.shape[1], picture.shape[0])), cv2.COLOR_BGR2GRAY
+    )
+    grain = (grain - grain.mean()) * (log_uniform(rng, 0.06, 0.3) / (grain.std() + 0.01))
+    return replace(finish, colour=np.exp(grain.clip(-1, 1))[..., None] * finish.colour)
 
 
 def _paste(rng: Generator, picture: Array, decoy: Array) -> None:
@@ -102,11 +112,6 @@ def _paste(rng: Generator, picture: Array, decoy: Array) -> None:
     onto[:, 2] += rng.uniform(0.15, 0.85, 2) * picture.shape[1::-1] - (width / 2, height / 2)
     layer = cv2.warpAffine(np.dstack([decoy * gains.astype(np.float32), share]), onto, picture.shape[1::-1])
     picture[:] = mix(picture, layer[..., :3], layer[..., 3])
-
-
-def _crowd(rng: Generator, odds: float, length_px: float) -> int:
-    """How many of a kind lie together: mostly one, but cargo spills and animals gather."""
-    return int(rng.integers(3, 8)) if rng.random() < odds and length_px < 170 else 1
 
 
 def _filled(cover: Array) -> Array:

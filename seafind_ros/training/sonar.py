@@ -20,13 +20,14 @@ from seafind_ros.sidescan.networks import STRIDE_PX
 from seafind_ros.simulation.noise import log_uniform
 from seafind_ros.sources.dive import files_in
 from seafind_ros.sources.folder import SUFFIXES
-from seafind_ros.training.export import read_weights, write_graph
+from seafind_ros.training.export import ANY_SIZE, exported, folded, read_weights, write_graph, write_quantised
 from seafind_ros.training.fitting import batch, optimise
 from seafind_ros.training.pairs import Pair, Placed, make_pair
 from seafind_ros.training.sonar_networks import ChangeNet, LkuNet, ObjectNet
 
 FIRST_STEPS, TUNING_STEPS = 7000, 400
 FIRST_RATE, TUNING_RATE = 4e-3, 4e-4
+SCALING_PAIRS = 24
 ALIGNING_SHARE = 0.3  # LKU-Net's steps, for each of the detectors'
 
 
@@ -58,10 +59,21 @@ def train_sonar(images: Sequence[Path], output: Path, steps: int | None, progres
         )
         for network, name, channels in networks:
             write_graph(network, {"image": torch.zeros(1, channels, 128, 160)}, ["map"], built / name, any_size=True)
+        quantise({folder.CHANGES: changes, folder.OBJECTS: objects}, backgrounds, built)
         trained_on += [
             f"{'/'.join(path.resolve().parts[-2:])} ({len(found)} images)" for path, found in sources.items()
         ]
         folder.write_manifest(built, folder.SonarManifest(trained_on=trained_on, steps=steps))
+
+
+def quantise(detectors: dict[str, nn.Module], backgrounds: list[Array], built: Path) -> None:
+    rng = np.random.default_rng(1)
+    pairs = [make_pair(rng, backgrounds, 192, 1, 5) for _ in range(SCALING_PAIRS)]
+    images = np.array([levels.contrasts(pair.first, pair.second) for pair in pairs], np.float32)[:, None]
+    for name, network in detectors.items():
+        own = images if name == folder.CHANGES else images[:, :, :1]
+        graph = exported(folded(network), {"image": torch.zeros(1, own.shape[2], 128, 160)}, ["map"], ANY_SIZE)
+        write_quantised(graph, ({"image": image} for image in own), built / folder.QUANTISED_SONAR[name], "Conv")
 
 
 def read_backgrounds(path: Path) -> list[Array]:

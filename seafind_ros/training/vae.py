@@ -92,7 +92,7 @@ class Vae(nn.Module):
             exported(encoder, {"image": image}, ["features", "latent"], {0: "batch"})
             for encoder in (folded(self.encoder), half)
         )
-        write_quantised(whole, ({"image": picture[None]} for picture in pictures), path / folder.QUANTISED)
+        write_quantised(whole, ({"image": picture[None]} for picture in pictures), path / folder.QUANTISED, "Resize")
         onnx.save(halved, path / folder.ENCODER)
 
         scorer.load_state_dict(self.decoder.state_dict())
@@ -122,5 +122,5 @@ class Vae(nn.Module):
         )
         weights = target / (functional.avg_pool2d(target, 9, 1, 4) + 0.1)
         missed = (errors * weights).sum() / (weights.sum() + 1)
-        tempting = (errors * seabed).flatten(1).topk(6).values.mean()
+        tempting = (errors * seabed).flatten(1).topk(target[0].numel() // 96).values.mean()
         return elbo + 2 * errors.mean() + (missed + tempting) / 2

@@ -7,7 +7,7 @@ from helpers import SHORT, exposures, records, search, settings, showing
 
 from seafind_ros.camera.detector import Detector
 from seafind_ros.errors import ModelError
-from seafind_ros.records import Calibration, Odometry, Picture
+from seafind_ros.records import Calibration, Odometry
 from seafind_ros.simulation.survey import Target
 
 

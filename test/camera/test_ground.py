@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 
 from seafind_ros.camera import lens
 from seafind_ros.camera.ground import Ground
+from seafind_ros.camera.shot import Shot
 from seafind_ros.records import SECOND_NS, Altitude, Calibration, Frame, Odometry
+from seafind_ros.settings import Settings
 from seafind_ros.simulation.recording import START_NS, true_position
 
 SURVEY = replace(SHORT, targets=(), habitats=("reef",), line_length_m=1.5)
@@ -29,7 +31,9 @@ def sighted(survey, exposure):
     corners = np.column_stack([centre + 0.15 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]), [-survey.depth_m] * 4])
     seen = (corners - map_from_camera[:3, 3]) @ map_from_camera[:3, :3]
     pixels = cv2.projectPoints(seen, np.zeros(3), np.zeros(3), survey.camera_matrix, np.array(survey.distortion))[0]
-    footprint = Ground(exposure, exposure.left.decode().pixels, 1).footprint((pixels[:, 0] + 0.5) / survey.size_px)
+    footprint = Ground(Shot.of(exposure, Settings().camera), Settings()).footprint(
+        (pixels[:, 0] + 0.5) / survey.size_px
+    )
     return metres_between(exposure.anchor.locate(footprint.box).centre, true_position(survey, *centre)), footprint
 
 
@@ -76,6 +80,17 @@ def test_rays_undo_the_lens(k1, x, y, fisheye):
     place = (cv2.fisheye if fisheye else cv2).projectPoints(
         np.array([[[x, y, 1]]]), np.zeros(3), np.zeros(3), matrix, distortion
     )[0]
-    assert lens.rays(Calibration("left", 0, matrix, distortion, fisheye, None), place)[0] == pytest.approx(
+    assert lens.rays(Calibration("left", 0, matrix, distortion, fisheye, None, 1), place)[0] == pytest.approx(
         [x, y, 1], abs=1e-5
     )
+
+
+@given(st.floats(0.05, 0.95), st.floats(0.05, 0.95))
+def test_a_flat_port_bends_rays_by_snells_law_and_places_undo_it(x, y):
+    in_air = Calibration(
+        "left", 0, np.array([[0.8, 0, 0.52], [0, 1, 0.47], [0, 0, 1]]), np.array([-0.1, 0, 0, 0]), False, None, 1
+    )
+    in_water, place = replace(in_air, port_index=1.33), np.array([[x, y]])
+    air, water = (np.sin(np.arctan(np.hypot(*lens.rays(own, place)[0, :2]))) for own in (in_air, in_water))
+    assert air == pytest.approx(1.33 * water)
+    assert lens.places(in_water, lens.rays(in_water, place)) == pytest.approx(place, abs=1e-6)

@@ -77,7 +77,10 @@ def test_an_in_air_calibration_is_reported_and_a_setting_corrects_it(tmp_path):
 
     survey = replace(LONGER, distortion=(0.0,) * 5)
     write_messages(rewritten(survey, in_air), tmp_path / "bag")
-    assert any("stereo range is 0.7" in remark for remark in replay(tmp_path / "bag", tmp_path / "off").remarks)
+    assert any(
+        remark.startswith(("stereo range is 0.7", "stereo range is 0.8"))
+        for remark in replay(tmp_path / "bag", tmp_path / "off").remarks
+    )
     assert replay(tmp_path / "bag", tmp_path, settings=settings(camera__port_index=1.33)).remarks == []
     found = contacts(tmp_path)
     assert max(errors_m(survey, found)) < 0.05

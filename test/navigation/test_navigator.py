@@ -34,9 +34,9 @@ def test_pose_is_interpolated_the_short_way_round(yaw, turn, share):
     navigator = Navigator(settings())
     for time_s in (1, 0):  # late and out of order
         quaternion = Rotation.from_euler("z", yaw + turn * time_s, degrees=True).as_quat() * (-1) ** time_s
-        navigator.add(odometry(time_s, (2 * time_s, 0, -5), quaternion))
+        navigator.add(odometry(time_s / 5, (2 * time_s, 0, -5), quaternion))
     expected = frames.rigid(Rotation.from_euler("z", yaw + turn * share, degrees=True).as_matrix(), [2 * share, 0, -5])
-    assert navigator.map_from_body(round(share * SECOND_NS)) == pytest.approx(expected, abs=1e-6)
+    assert navigator.map_from_body(round(share * SECOND_NS / 5)) == pytest.approx(expected, abs=1e-6)
 
 
 def test_no_pose_is_guessed():
@@ -133,4 +133,4 @@ def test_coverage_spans_blocks_and_the_best_pass_counts(west, south):
     coverage.add(Cells(west + 100, south + 8, np.full((20, 40), Cover.COMPARED, np.uint8)), 0)
     coverage.add(Cells(west, south, np.full((40, 300), Cover.NADIR, np.uint8)), 0)
     areas_m2 = coverage.areas_m2()
-    assert (areas_m2[Cover.COMPARED], areas_m2[Cover.NADIR]) == pytest.approx((200, 2800), abs=3)
+    assert (areas_m2[Cover.COMPARED], areas_m2[Cover.NADIR]) == pytest.approx((50, 700), abs=1)

@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from seafind_ros.simulation import recording
+from seafind_ros.sources.channels import Message
+
 _NAMESPACES = (f"/test{number}" for number in itertools.count())
 
 
@@ -38,6 +41,24 @@ class Rig:
             [Path(prefix, "lib/seafind_ros", name), "--ros-args", "-r", f"__ns:={self.namespace}", *arguments, *pairs],
         )
 
+    def restart(self, name, **parameters):
+        """Start a node in place of one that was killed, and wait until it is up."""
+        for _ in range(30):  # the last words of the old one
+            self.rclpy.spin_once(self.node, timeout_sec=0.01)
+        self.statuses.clear()
+        process = self.start(name, **parameters)
+        self.until(lambda: self.health(name).get("state") == "active")
+        return process
+
+    def feed(self, survey, rate=1):
+        return Feed(self, survey, rate)
+
+    def set(self, node, name, value):
+        parameter = import_module("rclpy.parameter").Parameter(name, value=value).to_parameter_msg()
+        return self.call(
+            import_module("rcl_interfaces.srv").SetParameters, f"{node}/set_parameters", parameters=[parameter]
+        ).results[0]
+
     def stop(self, process):
         os.killpg(process.pid, signal.SIGINT)  # as Ctrl-C does
         return process.wait(30)
@@ -64,7 +85,7 @@ class Rig:
     def health(self, name):
         status = self.statuses.get(f"{self.namespace}/{name}")
         return (
-            {"message": status.message} | {pair.key: pair.value for pair in status.values}
+            {"message": status.message, "level": status.level} | {pair.key: pair.value for pair in status.values}
             if status
             else {"message": ""}
         )
@@ -74,7 +95,47 @@ class Rig:
         self.until(client.service_is_ready)
         future = client.call_async(kind.Request(**fields))
         self.until(future.done)
+        self.node.destroy_client(client)
         return future.result()
+
+
+class Feed:
+    """A simulated vehicle in this process, whose messages a test can change as they go. It moves only in `until`."""
+
+    def __init__(self, rig, survey, rate):
+        self._rig, self._rate, self._entries, self._jumped_s = rig, rate, recording.messages(survey), 0
+        self._inputs, self._player = (import_module(f"seafind_ros.nodes.{name}") for name in ("inputs", "player"))
+        self.time_s, self.change = 0.0, lambda *entry: [entry]
+        channels = {channel for _, channel, _ in itertools.islice(recording.messages(survey), 60)}
+        self._publishers = {
+            c: rig.node.create_publisher(self._inputs.message_type(c.type), c.topic, self._inputs.qos(c))
+            for c in channels
+        }
+        rig.until(
+            lambda: all(p.get_subscription_count() for c, p in self._publishers.items() if c.sensor != "navigation")
+        )
+        self._wait(1)
+
+    def jump(self, seconds):
+        self._jumped_s += seconds
+
+    def until(self, condition):
+        deadline_s = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline_s, self._rig.statuses
+            entry = next(self._entries)
+            self._wait((entry[0] - self.time_s) / self._rate)
+            self.time_s = entry[0]
+            for _, channel, body in self.change(*entry):
+                message = self._player.as_ros(Message(channel, body))
+                if hasattr(message, "header"):
+                    message.header.stamp.sec += self._jumped_s
+                self._publishers[channel].publish(message)
+
+    def _wait(self, seconds):
+        due_s = time.monotonic() + seconds
+        while (left_s := due_s - time.monotonic()) > 0:
+            self._rig.rclpy.spin_once(self._rig.node, timeout_sec=left_s)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from functools import partial
 from math import isnan, nan
 from pathlib import Path
 
@@ -11,8 +12,6 @@ from helpers import NEW, SHORT, STAYS, assert_changes, contacts, errors_m, metre
 pytest.importorskip("seafind_ros.msg", reason="the package is not built for ROS 2: use make test")
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
 from seafind_ros.msg import AnomalyArray, ChangeArray, ContactArray
 from seafind_ros.srv import DensityFile
 from std_srvs.srv import SetBool, Trigger
@@ -138,11 +137,7 @@ def test_lifecycle_parameters_and_density_services(rig):
     def change(transition):
         return rig.call(ChangeState, "camera_anomaly/change_state", transition=Transition(id=transition)).success
 
-    def setting(name, value):
-        return rig.call(
-            SetParameters, "camera_anomaly/set_parameters", parameters=[Parameter(name, value=value).to_parameter_msg()]
-        ).results[0]
-
+    setting = partial(rig.set, "camera_anomaly")
     assert not rig.call(Trigger, "camera_anomaly/reset_density").success
     assert "impossible setting camera.min_size_m" in setting("camera.min_size_m", -1.0).reason
     assert setting("model", str(rig.folder)).successful

@@ -11,7 +11,6 @@ from seafind_ros.errors import ModelError
 from seafind_ros.papers import difference, latents
 from seafind_ros.papers.sidescan import open_chain
 from seafind_ros.replay import replay
-from seafind_ros.sidescan import levels
 from seafind_ros.simulation.noise import blotches
 from seafind_ros.simulation.recording import write_bag
 from seafind_ros.simulation.survey import Target
@@ -93,8 +92,8 @@ def test_each_alignment_recovers_a_shift(passes, networks, alignment):
 
 def test_the_difference_detector_filters_by_size_and_asks_its_classifier(passes):
     before, after = passes[0], passes[0].copy()
-    after[100:112, 100:110], after[20:23, 20:60], after[150:220, 150:220] = 255, 255, 255
-    gone, new = difference.changes(levels.for_display(before), after, 1.0, lambda snippet: snippet[20:28, 20:28].mean())
+    after[100:112, 100:110], after[20:23, 20:60], after[150:200, 150:200] = 255, 255, 255
+    gone, new = difference.changes(before, after, 1.5, lambda snippet: snippet[20:28, 20:28].mean())
     assert (len(gone), new[:, :2].tolist()) == (0, [pytest.approx([104.5, 105.5], abs=2)])
 
 

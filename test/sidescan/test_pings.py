@@ -19,6 +19,8 @@ from seafind_ros.sidescan.sweeper import Sweeper
 from seafind_ros.sidescan.tiles import Grid
 from seafind_ros.simulation.sonar import Echoer, Sonar, Soundscape
 from seafind_ros.sources import sonar
+from seafind_ros.sources.channels import PINGS, RAW_TYPE
+from seafind_ros.sources.definitions import DEFINITIONS
 
 
 @given(st.floats(2, 15), st.booleans())
@@ -88,16 +90,16 @@ def raw(samples, dtype, beams, big_endian=False, rate=15000.0):
 @given(st.integers(0, 9), st.booleans())
 def test_raw_sonar_images_of_any_type(dtype, big_endian):
     samples = np.arange(100)
-    port, starboard = sonar.from_raw(raw(samples, dtype, 2, big_endian), 0, "", None)
+    port, starboard = sonar.DECODERS[RAW_TYPE](raw(samples, dtype, 2, big_endian), 0, "", None)
     assert (port.side, starboard.side, port.first, port.step_m) == ("left", "right", 7, 0.05)
     assert [*port.samples, *starboard.samples] == list(samples)
-    assert [ping.side for ping in sonar.from_raw(raw(samples, dtype, 1), 0, "", "right")] == ["right"]
+    assert [ping.side for ping in sonar.DECODERS[RAW_TYPE](raw(samples, dtype, 1), 0, "", "right")] == ["right"]
 
 
 def test_a_missing_side_or_range_is_named():
     with pytest.raises(MessageError, match="does not say port or starboard"):
-        list(sonar.from_raw(raw(np.arange(100), 0, 1), 0, "", None))
-    (ping,) = sonar.from_raw(raw(np.arange(100), 0, 1, rate=0), 0, "", "left")
+        list(sonar.DECODERS[RAW_TYPE](raw(np.arange(100), 0, 1), 0, "", None))
+    (ping,) = sonar.DECODERS[RAW_TYPE](raw(np.arange(100), 0, 1, rate=0), 0, "", "left")
     with pytest.raises(MessageError, match=r"set sidescan\.range_m"):
         Sweeper(settings(), live=True).add(ping)
     with pytest.raises(MessageError, match="range is over"):
@@ -106,6 +108,4 @@ def test_a_missing_side_or_range_is_named():
 
 def test_the_built_in_definition_is_the_message_file():
     text = (Path(__file__).parents[2] / "msg/SidescanPing.msg").read_text()
-    assert [line for line in text.splitlines() if not line.startswith("#")] == sonar.DEFINITIONS[
-        sonar.PING_TYPE
-    ].splitlines()
+    assert [line for line in text.splitlines() if not line.startswith("#")] == DEFINITIONS[PINGS.type].splitlines()

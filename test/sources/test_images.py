@@ -51,7 +51,7 @@ def test_bayer(pattern, opencv):
     assert_bars(decoded(raw, f"bayer_{pattern}16", padding=3, big_endian=True))
     assert_bars(decoded((raw >> 4).astype(np.uint8), f"bayer_{pattern}8"))
     png = cv2.imencode(".png", raw)[1]
-    assert_bars(images.picture(*images.compressed_pixels(png, f"bayer_{pattern}16; png compressed")))
+    assert_bars(images.compressed_picture(png, f"bayer_{pattern}16; png compressed"))
 
 
 def test_yuv422():
@@ -94,4 +94,4 @@ def test_any_header_gives_a_picture_or_a_message_error(encoding, width, height, 
 def test_a_file_cut_short_is_refused(suffix, kept):
     data = cv2.imencode(suffix, np.random.default_rng(0).integers(0, 255, (200, 200, 3), np.uint8))[1].ravel()
     with pytest.raises(MessageError, match="not a readable image"):
-        images.compressed_pixels(data[: int(kept * len(data))], suffix)
+        images.compressed_picture(data[: int(kept * len(data))], suffix)

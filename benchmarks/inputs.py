@@ -1,0 +1,141 @@
+"""Simulated inputs for the timings. Each is written once into the work folder."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from seafind_ros.findings import Detection, FrameResult
+from seafind_ros.navigation.boxes import SeabedBox
+from seafind_ros.outputs.folder import OutputFolder
+from seafind_ros.records import SECOND_NS, Odometry
+from seafind_ros.replay import build_baseline
+from seafind_ros.settings import Settings, changed
+from seafind_ros.simulation import recording
+from seafind_ros.simulation.noise import blotches
+from seafind_ros.simulation.seabed import gravel
+from seafind_ros.simulation.sonar import Echoer, Sonar
+from seafind_ros.simulation.survey import Survey, Target
+from seafind_ros.sources.channels import FIX, ODOMETRY
+
+LAP_S = 2.0
+CAMERA = Survey(
+    (Target("gear", 1.3, 0.1, 0.3),),
+    habitats=("gravel",),
+    lines=1,
+    line_length_m=1.5,
+    speed_m_s=0.6,
+    frame_rate_hz=5,
+    size_px=(2448, 2048),
+    bayer=True,
+    seed=11,
+)
+
+
+def made(path: Path, make: Callable[[Path], object]) -> Path:
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        make(path)
+    return path
+
+
+def laps(survey: Survey, seconds: float, lap_s: float = LAP_S) -> Iterator[recording.Entry]:
+    """A long dive, from one lap that is rendered once and sent again further east, with fresh stamps."""
+    mounts, *rest = recording.messages(survey)
+    lap = [(time_s, channel, body) for time_s, channel, body in rest if time_s < lap_s - 1e-6]
+    yield mounts
+    for number in range(round(seconds / lap_s)):
+        for time_s, channel, body in lap:
+            now_s, east_m = number * lap_s + time_s, number * lap_s * survey.speed_m_s
+            fields = {"header": recording.header_at(now_s, body.header.frame_id)}
+            if channel == ODOMETRY:
+                position = replace(body.pose.pose.position, x=body.pose.pose.position.x + east_m)
+                fields["pose"] = replace(body.pose, pose=replace(body.pose.pose, position=position))
+            elif channel == FIX:
+                fields["latitude"], fields["longitude"] = recording.true_position(
+                    survey, east_m + time_s * survey.speed_m_s, 0
+                )
+            yield now_s, channel, replace(body, **fields)
+
+
+def camera_bag(work: Path, frames: int) -> Path:
+    """2448 x 2048 16-bit Bayer stereo, with an object in every frame: the worst case."""
+    return made(work / f"camera-{frames}", lambda path: recording.write_messages(laps(CAMERA, frames / 5), path))
+
+
+def sonar_survey(length_m: float, *, changes: bool) -> Survey:
+    """2 x 2,000 samples at 20 pings a second, and in the repeat, a new object every 13 m."""
+    new = [
+        Echoer("box", east_m, (-1) ** i * (15 + 4.5 * (i % 9)))
+        for i, east_m in enumerate(range(8, min(int(length_m), 140) - 4, 13))
+    ]
+    sonar = Sonar(tuple(new * changes), range_m=75, samples=2000, rate_hz=20, extent_m=300)
+    return Survey(
+        camera=False, sonar=sonar, lines=1, line_length_m=length_m, speed_m_s=1.5, altitude_m=7.5, seed=int(changes)
+    )
+
+
+def sonar_bag(work: Path, length_m: int, *, changes: bool = True) -> Path:
+    survey = sonar_survey(length_m, changes=changes)
+    return made(work / f"sonar-{length_m}-{changes}", lambda path: recording.write_bag(survey, path))
+
+
+def baseline(work: Path, length_m: int) -> Path:
+    return made(
+        work / f"baseline-{length_m}", lambda path: build_baseline([sonar_bag(work, length_m, changes=False)], path)
+    )
+
+
+def pair(work: Path, side_px: int) -> list[Path]:
+    rng = np.random.default_rng(side_px)
+    ground = 60 * np.exp(0.3 * blotches(rng, (side_px + 30, side_px + 30), 30, 0.8))
+
+    def write(path: Path, shift_px: int) -> None:
+        seen = ground[shift_px:, shift_px // 2 :][:side_px, :side_px]
+        cv2.imwrite(str(path), (seen * rng.gamma(12, 1 / 12, seen.shape)).clip(1, 255).astype(np.uint8))
+
+    return [
+        made(work / f"pair-{side_px}-{shift}.png", lambda path, shift=shift: write(path, shift)) for shift in (0, 24)
+    ]
+
+
+def frames(work: Path, count: int) -> Path:
+    """A folder of 1360 x 1024 JPEGs."""
+
+    def write(path: Path) -> None:
+        seabed = cv2.convertScaleAbs(gravel(np.random.default_rng(2), (2048, 4096)).clip(0), alpha=255)
+        path.mkdir()
+        for number in range(count):
+            cv2.imwrite(str(path / f"{number}.jpg"), seabed[number * 389 % 1024 :, number * 977 % 2736 :][:1024, :1360])
+
+    return made(work / f"frames-{count}", write)
+
+
+def results(work: Path, contacts: int) -> Path:
+    """A dive's output folder."""
+
+    def write(path: Path) -> None:
+        folder, rng = (
+            OutputFolder(path, "timing", changed(Settings(), {"navigation.datum": (-35, 150)})),
+            np.random.default_rng(0),
+        )
+        for number in range(contacts):
+            box = SeabedBox.square((number % 100 * 5.0, number // 100 * 5.0, -20.0), 0.3, 0.05)
+            picture = cv2.imencode(".jpg", cv2.resize(rng.integers(0, 255, (30, 30, 3), np.uint8), (120, 120)))[
+                1
+            ].tobytes()
+            folder.logbook.navigate(
+                Odometry(number * SECOND_NS, "odom", "base_link", np.array(box.centre_m), np.eye(4)[3])
+            )
+            found = Detection((0, 0, 9, 9), 8, 12, cut=False, thumbnail=picture, heatmap=picture, box=box)
+            folder.logbook.add(
+                FrameResult(number * SECOND_NS, str(number), "searched", 8, 3, (found,), latent=tuple(rng.random(16)))
+            )
+            if number % 500 == 0:
+                folder.commit()
+        folder.commit()
+        folder.finish()
+
+    return made(work / f"results-{contacts}", write)

@@ -1,0 +1,281 @@
+"""Faults in the real node processes."""
+
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import time
+from dataclasses import replace
+from math import nan
+
+import cv2
+import numpy as np
+import psutil
+import pytest
+from helpers import NEW, SHORT, STAYS, contacts, errors_m, rows, sonar_survey
+
+pytest.importorskip("seafind_ros.msg", reason="the package is not built for ROS 2: use make test")
+import onnx
+from seafind_ros.msg import AnomalyArray, ChangeArray, ContactArray
+from seafind_ros.srv import ListContacts
+
+from seafind_ros.camera.density import Density
+from seafind_ros.camera.detector import Detector
+from seafind_ros.camera.vae import Vae
+from seafind_ros.findings import Detection, FrameResult
+from seafind_ros.inference.folder import GENERAL_MODEL
+from seafind_ros.navigation.boxes import SeabedBox
+from seafind_ros.nodes.convert import anomaly_array
+from seafind_ros.nodes.inputs import FRAMES_QOS
+from seafind_ros.outputs.folder import open_logbook
+from seafind_ros.records import SECOND_NS
+from seafind_ros.replay import replay
+from seafind_ros.settings import Settings
+from seafind_ros.simulation import recording
+from seafind_ros.simulation.survey import Target
+from seafind_ros.sources.channels import ALTITUDE, COMPRESSED, ODOMETRY, PINGS
+
+ERROR = b"\x02"
+# The vehicle passes an object every 3 s, so that each fault has one in view.
+TARGETS = tuple(Target("box", 0.9 + 1.2 * number, 0.1, 0.25) for number in range(30))
+CRAWL = replace(SHORT, targets=TARGETS, habitats=("sand",), line_length_m=36, speed_m_s=0.4, frame_rate_hz=4)
+KILLS = int(os.environ.get("SEAFIND_KILLS", "8"))
+
+
+def without(*types):
+    return lambda time_s, channel, body: [(time_s, channel, body)] * (channel.type not in types)
+
+
+def changed(kind, change):
+    return lambda time_s, channel, body: [(time_s, channel, change(body) if channel.type == kind else body)]
+
+
+def no_position(body):
+    body.pose.pose.position.x = nan
+    return body
+
+
+def cropped(body):
+    return replace(body, data=cv2.imencode(".jpg", cv2.imdecode(body.data, cv2.IMREAD_COLOR)[:300])[1].ravel())
+
+
+def assert_shown(rig, feed, node, text, start):
+    """Within 2 s of the dive's own time, which runs no faster than the clock."""
+    feed.until(lambda: text not in rig.health(node)["message"])
+    start()
+    started_s = feed.time_s
+    feed.until(lambda: text in rig.health(node)["message"])
+    assert feed.time_s - started_s <= 2, text
+
+
+def test_camera_faults_show_make_no_false_contact_and_clear(rig):
+    nodes = [rig.start(name, inference__provider="cpu") for name in ("camera_anomaly", "contacts")]
+    feed = rig.feed(CRAWL)
+    feed.until(
+        lambda: rig.health("camera_anomaly")["message"] == "OK" and rig.health("contacts").get("sightings", "0") != "0"
+    )
+    faults = {
+        "no frames are arriving": without(COMPRESSED),
+        "navigation is lost": without(ODOMETRY.type),
+        "bottom lock is lost": changed(ALTITUDE.type, lambda body: replace(body, range=-1.0)),
+        "impossible position": changed(ODOMETRY.type, no_position),
+        "the image size changed": changed(COMPRESSED, cropped),
+    }
+    for text, change in faults.items():
+        assert_shown(rig, feed, "camera_anomaly", text, lambda change=change: setattr(feed, "change", change))
+        feed.change = without()
+    for jump_s in (-3, 100, -1000):
+        assert_shown(
+            rig, feed, "camera_anomaly", f"time jumped by {jump_s:+}"[:16], lambda jump_s=jump_s: feed.jump(jump_s)
+        )
+    feed.until(lambda: rig.health("camera_anomaly")["message"] == "OK")
+    assert [rig.stop(node) for node in nodes] == [0, 0]
+    found = contacts(rig.folder / "out")
+    assert sum(error_m < 0.1 for error_m in errors_m(CRAWL, found)) == len(found) > 5
+
+
+def test_sidescan_faults_show_make_no_false_change_and_clear(rig, baseline):
+    rig.start("sidescan_change", baseline=baseline, inference__provider="cpu")
+    heard, feed = rig.listen(ChangeArray, "changes"), rig.feed(sonar_survey(STAYS, start_m=(26, 0), speed_m_s=0.8))
+    feed.until(lambda: rig.health("sidescan_change")["message"] == "OK")
+    faults = {
+        "no port pings are arriving": without(PINGS.type),
+        "all NaN": changed(PINGS.type, lambda body: replace(body, port=body.port * nan)),
+        "navigation is lost": without(ODOMETRY.type),
+    }
+    for text, change in faults.items():
+        assert_shown(rig, feed, "sidescan_change", text, lambda change=change: setattr(feed, "change", change))
+        feed.change = without()
+    assert_shown(rig, feed, "sidescan_change", "time jumped by -", lambda: feed.jump(-20))
+    count = len(heard)
+    feed.until(lambda: rig.health("sidescan_change")["message"] == "OK" and len(heard) > count + 2)
+    assert not any(message.changes for message in heard)
+
+
+def test_an_inference_error_falls_back_loudly_and_clears(rig, tmp_path):
+    """The 8-bit graph is given a node that fails on a bright picture."""
+    model = shutil.copytree(GENERAL_MODEL, tmp_path / "model")
+    graph, helper = onnx.load(model / "encoder.int8.onnx"), onnx.helper
+    (last,) = (node for node in graph.graph.node if node.output[0] == "latent")
+    last.output[0] = "sound"
+    graph.graph.initializer.append(onnx.numpy_helper.from_array(np.zeros(150, np.float32), "table"))
+    graph.graph.node.extend(
+        [
+            helper.make_node("Cast", ["image"], ["pixels"], to=onnx.TensorProto.FLOAT),
+            helper.make_node("ReduceMean", ["pixels"], ["level"], keepdims=0),
+            helper.make_node("Cast", ["level"], ["index"], to=onnx.TensorProto.INT64),
+            helper.make_node("Gather", ["table", "index"], ["nothing"]),
+            helper.make_node("Add", ["sound", "nothing"], ["latent"]),
+        ]
+    )
+    density = Detector(None, Settings()).density
+    onnx.save(graph, model / "encoder.int8.onnx")
+
+    density.save(model / "density.npz", Vae(model, (448, 336), Settings().inference).digest)
+
+    def brighter(body):
+        return replace(
+            body,
+            data=cv2.imencode(".jpg", cv2.convertScaleAbs(cv2.imdecode(body.data, cv2.IMREAD_COLOR), beta=40))[
+                1
+            ].ravel(),
+        )
+
+    rig.start("camera_anomaly", model=model, inference__provider="cpu")
+    heard, feed = rig.listen(AnomalyArray, "anomalies"), rig.feed(replace(SHORT, speed_m_s=0.001, habitats=("sand",)))
+    feed.until(lambda: rig.health("camera_anomaly")["message"] == "OK" and heard)
+    assert_shown(
+        rig,
+        feed,
+        "camera_anomaly",
+        "fell back to the CPU",
+        lambda: setattr(feed, "change", changed(COMPRESSED, brighter)),
+    )
+    assert rig.health("camera_anomaly")["level"] == ERROR
+    feed.change = without()
+    feed.until(lambda: rig.health("camera_anomaly")["message"] == "OK")
+    assert {(message.status, len(message.anomalies), message.lost) for message in heard} == {("searched", 1, 0)}
+
+
+class Sightings:
+    """Publishes a frame with a new object twenty times a second."""
+
+    def __init__(self, rig):
+        self.count, self._publisher = 0, rig.node.create_publisher(AnomalyArray, "anomalies", FRAMES_QOS)
+        rig.node.create_timer(0.05, self._send)
+
+    def _send(self):
+        self.count += 1
+        box = SeabedBox.square((30.0 * self.count, 0.0, -20.0), 0.3, 0.05)
+        found = Detection((0.0, 0.0, 9.0, 9.0), 8.0, 12.0, False, os.urandom(3000), b"", box=box)
+        frame = FrameResult(self.count * SECOND_NS, "", "searched", 8.0, 3.0, (found,))
+        self._publisher.publish(anomaly_array(frame, "camera", "odom", Settings().navigation))
+
+
+def test_kills_at_random_moments_lose_no_published_contact(rig):
+
+    published, rng, known = {}, np.random.default_rng(0), 0
+    heard = rig.listen(ContactArray, "contacts")
+    Sightings(rig)
+    for _ in range(KILLS):
+        node = rig.start("contacts")
+        if rng.random() < 0.8:  # otherwise it is killed as it starts
+            rig.until(lambda known=known: heard and len(heard[-1].contacts) > known)
+        deadline_s = time.monotonic() + rng.uniform(0, 0.9)
+        rig.until(lambda deadline_s=deadline_s: time.monotonic() > deadline_s)
+        node.kill()
+        node.wait()
+        for contact in (contact for message in heard for contact in message.contacts):
+            assert published.setdefault(contact.id, contact.seabed.centre.x) == contact.seabed.centre.x
+        known, heard[:] = len(published), []
+        if published:  # from the disk alone, without what the publisher would send again
+            logbook = open_logbook(rig.folder / "out")
+            assert {id_: logbook.fusion.find(id_).estimate.box.centre_m[0] for id_ in published} == pytest.approx(
+                published
+            )
+            logbook.store.close()
+    node = rig.restart("contacts")
+    assert {contact.id for contact in rig.call(ListContacts, "contacts/list").contacts} >= published.keys() != set()
+    assert rig.stop(node) == 0
+    stamps = [row["stamp"] for row in rows(rig.folder / "out/frames.csv")]
+    assert len(stamps) == len(set(stamps)) == len(contacts(rig.folder / "out"))
+
+
+@pytest.mark.parametrize("from_the_start", [False, True])
+def test_a_full_disk_degrades_to_publishing_and_loses_nothing_once_there_is_room(rig, request, from_the_start):
+    out = rig.folder / "out"
+    if from_the_start:
+        out.mkdir()
+        if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=20m", "none", out], check=False).returncode:  # noqa: S607
+            pytest.skip("a small disk cannot be mounted here")
+        request.addfinalizer(lambda: subprocess.run(["umount", "-l", out], check=True))  # noqa: S607
+        (out / "filler").write_bytes(bytes(shutil.disk_usage(out).free))
+    node, heard, sightings = rig.start("contacts"), rig.listen(ContactArray, "contacts"), Sightings(rig)
+    rig.until(lambda: heard and heard[-1].contacts)
+    if not from_the_start:
+        resource.prlimit(node.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+    rig.until(lambda: rig.health("contacts").get("level") == ERROR)
+    count = sightings.count
+    rig.until(lambda: len(heard[-1].contacts) > count + 10)
+    assert "published, but not stored" in rig.health("contacts")["message"]
+
+    (out / "filler").unlink(missing_ok=True)
+    resource.prlimit(node.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    rig.until(lambda: rig.health("contacts")["level"] != ERROR)
+    node.kill()
+    assert len(rows(out / "frames.csv")) >= len(contacts(out)) > count + 10
+
+
+def test_the_density_the_tie_and_a_baseline_being_recorded_survive_a_kill(rig):
+    """There is a fix only in the first second, so a restarted node knows where it is only from the store."""
+    survey = sonar_survey(
+        (*STAYS, NEW),
+        fixes=False,
+        camera=True,
+        altitude_m=4.2,
+        frame_rate_hz=1,
+        targets=(),
+        habitats=("sand",),
+        size_px=(306, 256),
+    )
+    recorded, names = rig.folder / "recorded", ("camera_anomaly", "sidescan_change")
+    rig.start("contacts")
+    nodes, feed = (
+        [rig.start(name, record_baseline=recorded) for name in names],
+        rig.feed(replace(survey, line_length_m=46), rate=2),
+    )
+    feed.until(lambda: feed.time_s > 12 and (rig.folder / "out/density-test.npz").exists())
+    for node in nodes:
+        node.kill()
+    detector = Detector(None, Settings())
+    saved = Density.load(rig.folder / "out/density-test.npz", detector.vae.digest)
+    nodes = [rig.restart(name, record_baseline=recorded) for name in names]
+    assert int(rig.health("camera_anomaly")["density_frames"]) == saved.frames > detector.density.frames
+    feed.until(lambda: feed.time_s > 28)
+    assert "no fix" not in rig.health("camera_anomaly")["message"] + rig.health("sidescan_change")["message"]
+    nodes[1].kill()
+
+    recording.write_bag(sonar_survey((*STAYS, NEW), line_length_m=36, seed=2), rig.folder / "again")
+    summary = replay(rig.folder / "again", rig.folder / "compared", baseline=recorded)
+    assert (contacts(rig.folder / "compared"), int(summary.remarks[-1].split()[0]) > 1200) == ([], True)
+
+
+def test_the_launch_file_starts_a_dead_node_again(rig):
+    if not shutil.which("ros2"):
+        pytest.skip("this ROS install has no ros2 launch")
+    arguments = [f"namespace:={rig.namespace}", f"output:={rig.folder / 'out'}"]
+    launch, heard = (
+        rig.spawn("launch", ["ros2", "launch", "seafind_ros", "seafind.launch.py", *arguments]),
+        rig.listen(ContactArray, "contacts"),
+    )
+    feed = rig.feed(CRAWL)
+    for _ in range(2):
+        count = len(heard[-1].contacts) if heard else 0
+        feed.until(lambda count=count: heard and len(heard[-1].contacts) > count)
+        for child in psutil.Process(launch.pid).children():
+            child.send_signal(signal.SIGKILL)
+        dive, ids, heard[:] = heard[-1].dive, {contact.id for contact in heard[-1].contacts}, []
+        feed.until(lambda: len(heard) > 1)
+        assert (heard[-1].dive, ids <= {contact.id for contact in heard[-1].contacts}) == (dive, True)
+    assert rig.stop(launch) == 0

@@ -1,0 +1,116 @@
+"""Other vehicles' messages and habits give the clean dive's result."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import vendors
+from helpers import (
+    NEW,
+    SHORT,
+    STAYS,
+    assert_changes,
+    contacts,
+    errors_m,
+    rewritten,
+    rows,
+    seafind,
+    settings,
+    sonar_survey,
+)
+
+from seafind_ros.replay import replay
+from seafind_ros.simulation.recording import header_at, messages, write_messages
+from seafind_ros.sources.channels import ALTITUDE, CAMERA_INFO, COMPRESSED, MOUNTS, ODOMETRY, PINGS
+
+NED = replace(SHORT, ned=True)
+
+
+def mono(change):
+    return lambda time_s, channel, body: [] if channel.side == "right" else change(time_s, channel, body)
+
+
+def late_poses(time_s, channel, body):
+    """By 0.6 s, on a recorder whose clock is an hour ahead."""
+    return [(time_s + 3600 + 0.6 * (channel == ODOMETRY), channel, body)]
+
+
+def mono_right_a_little_later(time_s, channel, body):
+    if channel.side == "right" and channel.type == COMPRESSED:
+        grey = cv2.imencode(".png", cv2.imdecode(body.data, cv2.IMREAD_GRAYSCALE))[1].ravel()
+        body = replace(
+            body, header=header_at(time_s + 0.004, body.header.frame_id), format="mono8; png compressed", data=grey
+        )
+    return [(time_s, channel, body)] * (channel != ALTITUDE)
+
+
+def calibration_once_and_binned(time_s, channel, body):
+    if channel.type != CAMERA_INFO:
+        return [(time_s, channel, body)]
+    full = np.array([[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]])
+    k, p = (full @ body.k.reshape(3, 3)).ravel(), (full @ body.p.reshape(3, 4)).ravel()
+    return [(time_s, channel, replace(body, width=1224, height=1024, binning_x=2, binning_y=2, k=k, p=p))] * (
+        time_s < 0.3
+    )
+
+
+@pytest.mark.parametrize(
+    ("survey", "change", "source"),
+    [
+        (SHORT, mono(vendors.as_dvl), "altimeter"),
+        (NED, mono(vendors.as_nav_sts(NED)), "altimeter"),
+        (SHORT, late_poses, "stereo"),
+        (SHORT, mono_right_a_little_later, "stereo"),
+        (SHORT, calibration_once_and_binned, "stereo"),
+        (replace(SHORT, origin=(0.0, 5.99999)), lambda *entry: [entry], "stereo"),  # the equator, at a UTM zone's edge
+    ],
+    ids=["Dvl", "NavSts", "late poses", "mono right", "binned", "zone edge"],
+)
+def test_camera_dives(tmp_path, survey, change, source):
+    write_messages(sorted(rewritten(survey, change), key=lambda entry: entry[0]), tmp_path / "bag")
+    assert replay(tmp_path / "bag", tmp_path).remarks == []
+    found = contacts(tmp_path)
+    assert (len(found), max(errors_m(survey, found)) < 0.05) == (2, True)
+    assert {row["range_source"] for row in rows(tmp_path / "detections.csv")} == {source}
+
+
+def retuned(time_s, channel, body):
+    """Halfway, the range drops to 24 m and the gain triples."""
+    if channel == PINGS and time_s > 9:
+        body = replace(body, range_m=24.0, port=3 * body.port[:480], starboard=3 * body.starboard[:480])
+    return [(time_s, channel, body)]
+
+
+@pytest.mark.parametrize("change", [vendors.as_smarc, vendors.as_rows, retuned])
+def test_sidescan_dives(baseline, tmp_path, change):
+    survey = sonar_survey((*STAYS, NEW), bias_m=(2, 1))
+    write_messages(rewritten(survey, change), tmp_path / "bag")
+    replay(
+        tmp_path / "bag",
+        tmp_path,
+        baseline=baseline,
+        settings=settings(sidescan__range_m=30 * (change == vendors.as_rows)),
+    )
+    assert_changes(survey, contacts(tmp_path))
+
+
+def test_inspect_says_what_is_there_and_its_config_runs(tmp_path):
+    def unlabelled(time_s, channel, body):
+        if channel == ODOMETRY:
+            body = replace(body, header=replace(body.header, frame_id="odom"), child_frame_id="base_link")
+        return [(time_s, channel, body)] * (channel != MOUNTS and not (channel == ALTITUDE and 1 < time_s < 2))
+
+    write_messages((entry for original in messages(NED) for entry in unlabelled(*original)), tmp_path / "bag")
+    done = seafind("inspect", tmp_path / "bag", "-o", tmp_path / "config.yaml")
+    lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
+    assert "altitude /altitude 31 10 1 1.0" in lines
+    assert "stereo/left/image_raw/compressed /stereo/left/image_raw/compressed 11 3 0" in lines
+    assert all(text in done.stdout for text in ("612 x 512 pixels", "probably NED", "the camera is assumed"))
+    config = (tmp_path / "config.yaml").read_text()
+    (tmp_path / "filled.yaml").write_text(config.replace("# mounts.camera", "mounts.camera"))
+    assert (
+        seafind("run", tmp_path / "bag", "--config", tmp_path / "filled.yaml", "-o", tmp_path / "out").returncode == 0
+    )
+    assert max(errors_m(NED, contacts(tmp_path / "out"))) < 0.05
+    assert "exists already" in seafind("inspect", tmp_path / "bag", "-o", tmp_path / "config.yaml").stderr
