@@ -49,7 +49,7 @@ def _provider(provider: str, text: str, settings: Settings) -> Finding:
 
 def _camera(model: Path | None, settings: Settings) -> Finding:
     detector, started_s = Detector(model, settings), time.perf_counter()
-    detector.vae(np.zeros((336, 448, 3), np.uint8), detector.density)
+    detector.vae(np.zeros((384, 512, 3), np.uint8), detector.density)
     if detector.vae.trouble:
         return FAIL, detector.vae.trouble
     return _provider(

@@ -11,7 +11,7 @@ from seafind_ros.errors import MessageError
 from seafind_ros.limits import MOST_PIXELS
 from seafind_ros.records import Picture
 
-WORKING_PX = 448  # pictures are reduced by a whole factor, while their longer side stays at least this
+WORKING_PX = 512  # pictures are reduced by a whole factor, while their longer side stays at least this
 SMALLEST_PX, NARROWEST = 32, 10
 JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 PNG_START, JPEG_FRAMES = b"\x89PNG", (0xFFC0, 0xFFC1, 0xFFC2)

@@ -25,7 +25,7 @@ from seafind_ros.training.frames import read_frames, site_name
 from seafind_ros.training.samples import crop, scene
 from seafind_ros.training.vae import FEATURES, LATENTS, Vae
 
-INPUT_PX = (448, 336)
+INPUT_PX = (512, 384)
 # Size and count of a batch's pictures, and how many objects each may hold.
 BATCHES = (((192, 192), 16, (0, 1, 1, 2, 2, 3)), (INPUT_PX, 4, (0, 0, 1, 4, 6, 8)))
 FIRST_STEPS, SITE_STEPS = 7000, 200

@@ -69,7 +69,7 @@ def test_a_bound_batch_gives_what_single_runs_give():
         return onnxruntime.InferenceSession(GENERAL_MODEL / "encoder.onnx", options, providers=["CPUExecutionProvider"])
 
     images, bound, single = (
-        np.random.default_rng(0).integers(0, 255, (2, 336, 448, 3), np.uint8),
+        np.random.default_rng(0).integers(0, 255, (2, 384, 512, 3), np.uint8),
         Bound(session(2), "cpu"),
         session(1),
     )

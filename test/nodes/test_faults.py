@@ -132,7 +132,7 @@ def test_an_inference_error_falls_back_loudly_and_clears(rig, tmp_path):
     density = Detector(None, Settings()).density
     onnx.save(graph, model / "encoder.int8.onnx")
 
-    density.save(model / "density.npz", Vae(model, (448, 336), Settings().inference).digest)
+    density.save(model / "density.npz", Vae(model, (512, 384), Settings().inference).digest)
 
     def brighter(body):
         return replace(

@@ -60,13 +60,13 @@ def test_a_backbone_loads_from_a_folder(clean_bag, tmp_path):
 
 
 def test_onnx_runtime_and_torch_agree():
-    picture = np.random.default_rng(0).integers(0, 255, (336, 448, 3), np.uint8)
+    picture = np.random.default_rng(0).integers(0, 255, (384, 512, 3), np.uint8)
     vae = TorchVae()
     vae.read(GENERAL_MODEL)
     with torch.no_grad():
         features, latent = vae.encoder(torch.from_numpy(without_rim(picture))[None])
         error = vae.decoder(latent, features)[1][0, 0].numpy()
-    runtime = Vae(GENERAL_MODEL, (448, 336), InferenceSettings(provider="cpu", quantised=False))
+    runtime = Vae(GENERAL_MODEL, (512, 384), InferenceSettings(provider="cpu", quantised=False))
     assert runtime(picture, Density.empty(208)).error == pytest.approx(error, abs=0.05)
 
 
