@@ -19,15 +19,30 @@ def test_the_dive_gives_its_three_objects(data, tmp_path):
         assert min(metres_between(place(truth), place(contact)) for contact in found) < 0.1
 
 
+def precision(site, out, model=None):
+    replay(site / "test", out, model)
+    frames = rows(out / "frames.csv")
+    labelled = np.isin([frame["frame"] for frame in frames], [label["frame"] for label in rows(site / "labels.csv")])
+    weights = np.where(labelled, 0.022 / labelled.sum(), 0.978 / (~labelled).sum())
+    return average_precision_score(labelled, [float(frame["score"]) for frame in frames], sample_weight=weights)
+
+
+@pytest.mark.parametrize("site", ["australia", "pulley"])
+def test_the_general_model(data, tmp_path, site):
+    assert precision(data / "camera" / site, tmp_path) >= 0.94  # one object is 0.02, and int8 differs between CPUs
+
+
 def test_a_site_model_for_australia(data, tmp_path):
     pytest.importorskip("torch")
     site = data / "camera/australia"
     assert seafind("train", site / "train", "-o", tmp_path / "model").returncode == 0
-    replay(site / "test", tmp_path / "out", tmp_path / "model")
-    frames = rows(tmp_path / "out/frames.csv")
-    labelled = np.isin([frame["frame"] for frame in frames], [label["frame"] for label in rows(site / "labels.csv")])
-    weights = np.where(labelled, 0.022 / labelled.sum(), 0.978 / (~labelled).sum())
-    assert average_precision_score(labelled, [float(frame["score"]) for frame in frames], sample_weight=weights) >= 0.9
+    assert precision(site, tmp_path / "out", tmp_path / "model") >= 0.93
+
+
+@pytest.mark.parametrize(("name", "boxed"), [("amphorae", range(20, 28)), ("animals", range(5))])
+def test_real_objects_are_boxed_and_few_animals(data, tmp_path, name, boxed):
+    replay(data / "camera" / name, tmp_path)
+    assert len({row["frame"] for row in rows(tmp_path / "detections.csv")}) in boxed
 
 
 def test_untouched_seabed_gives_no_box(data, tmp_path):

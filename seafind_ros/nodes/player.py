@@ -1,5 +1,6 @@
 """The player node: publishes a recorded dive on the product's topics, whatever its own were called."""
 
+import re
 import time
 from array import array
 from collections.abc import Iterator
@@ -122,7 +123,7 @@ def _copied(source: Any, kind: Any) -> Any:
         if value is None:
             continue
         if "/" in field_type:
-            package, inner = field_type.removeprefix("sequence<").removesuffix(">").split("/")
+            package, inner = re.findall(r"(\w+)/(\w+)", field_type)[0]  # alone, or in an array or sequence
             nested = getattr(import_module(f"{package}.msg"), inner)
             value = [_copied(item, nested) for item in value] if isinstance(value, list) else _copied(value, nested)
         elif isinstance(empty := getattr(target, name), array):
