@@ -25,6 +25,7 @@ from seafind_ros.simulation.unseen import UNSEEN
 from seafind_ros.simulation.water import Swimmer
 
 LENGTH_M, HIT_M = 60, 0.35
+THINNING = 0.022 / 0.48  # with an object every 3 m, 48% of the frames hold one; in the camera paper, 2.2% do
 HABITATS = ("sand", "mud", "gravel", "reef")
 app = typer.Typer(help=__doc__)
 
@@ -115,12 +116,16 @@ def confidence(work: Path) -> None:
     )
     rows = [((min(c.best.strength, RAREST), np.log(c.best.count)), true) for c, true, _ in fitting if not c.cleared]
     model = LogisticRegression().fit(*zip(*rows, strict=True))
-    print("PRIOR, BY_RARITY and BY_SIGHTINGS:", model.intercept_.round(2), model.coef_.round(2))
+    print("PRIOR, BY_RARITY and BY_SIGHTINGS:", (model.intercept_ + np.log(THINNING)).round(2), model.coef_.round(2))
     for low, high in ((0, 0.1), (0.1, 0.5), (0.5, 0.9), (0.9, 1)):
         stated, true = np.reshape(
             [(c.confidence, true) for c, true, _ in checking if low <= c.confidence < high], (-1, 2)
         ).T
-        print(f"| {low} to {high} | {len(true)} | {stated.mean():.2f} | {true.mean():.2f} |")
+        weights = np.where(true, THINNING, 1)
+        print(
+            f"| {low} to {high} | {len(true)} |",
+            f"{np.average(stated, weights=weights):.2f} | {np.average(true, weights=weights):.2f} |",
+        )
 
 
 @app.command()

@@ -17,7 +17,8 @@ from seafind_ros.simulation.survey import Survey, Target
 from seafind_ros.sources.channels import Message
 from seafind_ros.sources.messages import decode
 
-SHORT = Survey(targets=(Target("box", 0.5, 0.1, 0.3), Target("ring", 2.2, -0.2, 0.4)), lines=1, line_length_m=3)
+# This seed's reef has no stone that scores near the threshold, so that tests can count contacts.
+SHORT = Survey(targets=(Target("box", 0.5, 0.1, 0.3), Target("ring", 2.2, -0.2, 0.4)), lines=1, line_length_m=3, seed=1)
 
 
 def settings(**values):

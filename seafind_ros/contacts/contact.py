@@ -19,7 +19,8 @@ SENSORS: tuple[Sensor, ...] = ("camera", "sidescan")
 MOST_VIEWS = 48
 WHOLE_SHARE = 0.7  # an uncut sighting much shorter than the object is a piece of it
 # Log odds from the camera, as benchmarks/whole_dives.py fits them: by best rarity, and by log of the sightings.
-PRIOR, BY_RARITY, BY_SIGHTINGS, RAREST = -4.0, 0.6, 1.2, 12.0
+# The prior is for a survey in which 2.2% of the frames hold an object.
+PRIOR, BY_RARITY, BY_SIGHTINGS, RAREST = -7.75, 1.27, 0.92, 9.0
 SUREST_CHANGE = 3.5  # log odds; the detector knows only the false alarms that it was trained on
 COINCIDENCE = 2.0  # log odds, for two sensors that agree on a place
 # The chance that the camera shows no hint of an object in full view: one that it saw moments ago, and any other.

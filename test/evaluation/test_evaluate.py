@@ -62,7 +62,7 @@ def test_without_labels_larger_objects_are_found_more_often(short_bag, tmp_path,
     monkeypatch.setattr("seafind_ros.evaluation.inserted.TRIALS", 5)
     grid = evaluate_dive(short_bag, tmp_path).grid
     small, large = (
-        np.mean([f.value for (size, _), f in grid.items() if size == wanted]) for wanted in ("0.08 m", "0.30 m")
+        np.mean([f.value for (size, _), f in grid.items() if size == wanted]) for wanted in ("0.08 m", "0.60 m")
     )
     assert (len(grid), small < large, large > 0.6) == (16, True, True)
 

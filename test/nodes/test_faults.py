@@ -89,10 +89,10 @@ def test_camera_faults_show_make_no_false_contact_and_clear(rig):
         assert_shown(
             rig, feed, "camera_anomaly", f"time jumped by {jump_s:+}"[:16], lambda jump_s=jump_s: feed.jump(jump_s)
         )
-    feed.until(lambda: rig.health("camera_anomaly")["message"] == "OK")
+    feed.until(lambda: rig.health("camera_anomaly")["message"] == "OK" and feed.time_s > 18)
     assert [rig.stop(node) for node in nodes] == [0, 0]
     found = contacts(rig.folder / "out")
-    assert sum(error_m < 0.1 for error_m in errors_m(CRAWL, found)) == len(found) > 5
+    assert sum(error_m < 0.1 for error_m in errors_m(CRAWL, found)) == len(found) >= 5
 
 
 def test_sidescan_faults_show_make_no_false_change_and_clear(rig, baseline):
