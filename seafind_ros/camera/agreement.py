@@ -48,7 +48,8 @@ def contradicts(other: Shot, shot: Shot, outline: Array, height_m: float, talles
     # What the frame's edge would cut off in the other view cannot be missed there.
     for shift in (reach, reach + lean):
         shown = np.column_stack([linear, onto[:, 2] + linear @ (np.zeros(2) + shift)])
-        inside *= cv2.warpAffine(np.ones_like(other.detail), shown, patch.shape[::-1], flags=cv2.WARP_INVERSE_MAP)
+        seen = cv2.warpAffine(np.ones_like(other.detail), shown, patch.shape[::-1], flags=cv2.WARP_INVERSE_MAP)
+        inside = cv2.multiply(inside, seen)
     if inside.sum() < whole / 2 or np.square(patch * inside).sum() < FAINTEST**2 * inside.sum():
         return False
     near = slice(reach - SLACK_PX, reach + SLACK_PX + 1)
