@@ -22,7 +22,7 @@ from seafind_ros.sources.channels import FIX, ODOMETRY
 
 LAP_S = 2.0
 CAMERA = Survey(
-    (Target("gear", 1.3, 0.1, 0.3),),
+    (Target("box", 1.3, 0.1, 0.3),),
     habitats=("gravel",),
     lines=1,
     line_length_m=1.5,

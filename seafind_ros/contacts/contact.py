@@ -24,7 +24,7 @@ PRIOR, BY_RARITY, BY_SIGHTINGS, RAREST = -7.75, 1.27, 0.92, 9.0
 SUREST_CHANGE = 3.5  # log odds; the detector knows only the false alarms that it was trained on
 COINCIDENCE = 2.0  # log odds, for two sensors that agree on a place
 # The chance that the camera shows no hint of an object in full view: one that it saw moments ago, and any other.
-OVERLOOKED_AT_ONCE, OVERLOOKED = 0.001, 0.03
+OVERLOOKED_AT_ONCE, OVERLOOKED = 0.0001, 0.03
 PLACES = 128  # equally likely places of the object, over its uncertainty ellipse
 SURE, HOPELESS = 0.9, 0.1
 

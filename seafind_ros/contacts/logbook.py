@@ -135,7 +135,7 @@ class Logbook:
             for contact in self.fusion.contacts.values()
             if every or contact.state == "confirmed" or (contact.state != "dismissed" and contact.confidence >= least)
         )
-        return sorted(chosen, key=lambda contact: (contact.state == "dismissed", -contact.confidence, contact.id))
+        return sorted(chosen, key=lambda c: (c.state == "dismissed", -c.confidence, -c.best.strength, c.id))
 
     def ground(self, sensor: Sensor) -> Iterator[tuple[Cells, float]]:
         """Each stored block of coverage, with the distance run when it was last swept."""

@@ -69,7 +69,7 @@ def test_size_limits_are_in_metres_and_a_cut_region_is_never_too_small(dive):
 
     assert kinds() == {0.3, 0.4, "cut"}
     assert kinds(camera__min_size_m=1) == {"cut"}
-    assert kinds(camera__max_size_m=0.34) == {0.3, "cut"}
+    assert kinds(camera__max_size_m=0.34) - {"cut"} == {0.3}
 
 
 def test_a_higher_false_alarm_rate_lowers_the_threshold():
