@@ -6,6 +6,8 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from seafind_ros.dives import density_file, new_dive_id
 from seafind_ros.errors import DiveError, MessageError
 from seafind_ros.files import new_folder
@@ -63,6 +65,7 @@ def replay(
         if baseline:
             earlier = stack.enter_context(closing(Baseline(baseline)))
             halves.append(SidescanHalf(earlier, sidescan_model, settings, faults, alter))
+        stack.enter_context(threadpool_limits(1, "blas"))  # in a user's program, BLAS threads would only spin
         results, committed = OutputFolder(output, dive_id, settings), 0
         logbook, stopped = results.logbook, ["the run was stopped before the end of the dive"]
         stack.callback(logbook.store.close)

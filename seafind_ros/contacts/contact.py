@@ -16,7 +16,7 @@ Sensor = Literal["camera", "sidescan"]
 State = Literal["tentative", "confirmed", "dismissed"]
 SENSORS: tuple[Sensor, ...] = ("camera", "sidescan")
 
-MOST_VIEWS = 48
+MOST_VIEWS, SEVERAL = 48, 3
 WHOLE_SHARE = 0.7  # an uncut sighting much shorter than the object is a piece of it
 # Log odds from the camera, as benchmarks/whole_dives.py fits them: by best rarity, and by log of the sightings.
 # The prior is for a survey in which 2.2% of the frames hold an object.
@@ -160,7 +160,9 @@ def _whole(views: tuple[View, ...]) -> list[View]:
     if not uncut:
         return []
     usual_m = float(np.median([view.box.size_m[0] for view in uncut]))
-    length_m = max([usual_m, *(view.box.size_m[0] for view in views if view.cut)])
+    cut_m = sorted(view.box.size_m[0] for view in views if view.cut)
+    # A cut view scores weakly, so its outline can spread to the seabed. One alone does not overrule several whole ones.
+    length_m = max([usual_m, *(cut_m[:-1] if len(uncut) >= SEVERAL else cut_m)])
     return [view for view in uncut if view.box.size_m[0] >= WHOLE_SHARE * length_m]
 
 
