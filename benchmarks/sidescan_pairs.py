@@ -14,6 +14,7 @@ from seafind_ros.compare import compare
 from seafind_ros.settings import Settings
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.alignment import align, search
+from seafind_ros.sidescan.chain import Chain
 from seafind_ros.sidescan.networks import Networks, inner, is_reportable
 from seafind_ros.sidescan.pair import compare_rasters
 from seafind_ros.training.pairs import make_pair
@@ -53,10 +54,10 @@ def run(pairs: Path, output: Path, model: Path | None = None) -> None:
 def hard(backgrounds: Path, count: int = 150, model: Path | None = None) -> None:
     """Fresh 38 m pairs from the training generator, with swung looks, fish, dropouts and faint objects."""
     rng, settings = np.random.default_rng(1234), Settings()
-    networks, totals, errors = Networks(model, settings.inference), defaultdict(lambda: np.zeros(3)), defaultdict(list)
+    chain, totals, errors = Chain(model, settings), defaultdict(lambda: np.zeros(3)), defaultdict(list)
     images = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted(backgrounds.iterdir())]
     for pair in (make_pair(rng, images, 384, 3.0, 5) for _ in range(count)):
-        result = compare_rasters(pair.first, np.pad(pair.second, MARGIN_PX), networks, 0.1, MARGIN_PX / 10)
+        result = compare_rasters(pair.first, np.pad(pair.second, MARGIN_PX), chain, 0.1, MARGIN_PX / 10)
         ground, both = "rocky" if pair.rocky else "other", inner((pair.first > 0) & (pair.second > 0))
         errors[ground].append(np.linalg.norm(result.flow - pair.flow, axis=2)[both][::50])
         for kind, passes in (("appeared", (False, True)), ("disappeared", (True, False))):

@@ -1,4 +1,4 @@
-"""Frames for an acoustic modem: a contact in 30 bytes, and its thumbnail in as many as there is room for."""
+"""Frames for an acoustic modem: a contact in 28 bytes, and its thumbnail in as many as there is room for."""
 
 import struct
 import zlib
