@@ -124,7 +124,10 @@ class Contact:
         run_m, sigma_m = (weights @ [(view.run_m, view.box.sigma_m) for view in views]).tolist()
         covariance = sigma_m**2 * np.eye(2)
         if not whole:
-            box = SeabedBox.around(np.concatenate([view.box.corners_m for view in views]), sigma_m)
+            # A round object's boxes lie at any angle, and only the middles of their sides touch it.
+            pieces = np.array([view.box.corners_m for view in sorted(views, key=lambda view: np.prod(view.box.size_m))])
+            middles = (pieces + np.roll(pieces, 1, axis=1)) / 2
+            box = SeabedBox.around(np.concatenate([*middles, pieces[-1]]), sigma_m)
             return View(box, run_m, cut=True), covariance
         centres = np.array([view.box.centre_m for view in views])
         centre = weights @ centres
