@@ -18,6 +18,7 @@ PNG_START, JPEG_FRAMES = b"\x89PNG", (0xFFC0, 0xFFC1, 0xFFC2)
 _GAMMA_FROM_ROOT = (
     (255 * np.linspace(0, 1, 256) ** (2 / 2.2)).round().astype(np.uint8)
 )  # a root is quick; a power is not
+_JPEG_SEGMENT = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")  # a marker with a length; decoders skip all else
 _REDUCTIONS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
 _CHANNELS = {"mono": 1, "bayer": 1, "uyvy": 2, "yuyv": 2, "rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4}
@@ -82,11 +83,11 @@ def _stated_size(content: bytes) -> tuple[int, int] | None:
     if content.startswith(PNG_START):
         return int.from_bytes(content[16:20], "big"), int.from_bytes(content[20:24], "big")
     at = 2 if content.startswith(JPEG_START) else len(content)
-    while at + 9 < len(content):
-        marker, length, height, width = struct.unpack_from(">HHxHH", content, at)
+    while (segment := _JPEG_SEGMENT.search(content, at)) and segment.start() + 9 < len(content):
+        marker, length, height, width = struct.unpack_from(">HHxHH", content, segment.start())
         if marker in JPEG_FRAMES:
             return width, height
-        at += 2 + length if marker > JPEG_FRAMES[0] else len(content)
+        at = segment.start() + 2 + length
     return None
 
 
