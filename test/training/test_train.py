@@ -1,10 +1,11 @@
 import json
+from base64 import b64encode
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
-from helpers import SHORT, contacts, errors_m, seafind
+from helpers import SHORT, contacts, errors_m, rows, seafind
 
 torch = pytest.importorskip("torch")
 from safetensors.torch import save_file
@@ -14,6 +15,7 @@ from seafind_ros.camera.pictures import without_rim
 from seafind_ros.camera.vae import Vae
 from seafind_ros.errors import ModelError
 from seafind_ros.inference.folder import GENERAL_MODEL
+from seafind_ros.replay import replay
 from seafind_ros.settings import InferenceSettings
 from seafind_ros.sidescan.networks import Networks
 from seafind_ros.simulation.recording import write_bag
@@ -49,6 +51,20 @@ def test_a_site_model_finds_objects_that_it_never_saw(clean_bag, short_bag, tmp_
     found = contacts(tmp_path / "out")
     assert (len(found), max(errors_m(SHORT, found)) < 0.05) == (2, True)
     assert "exists already" in seafind("train", clean_bag, "-o", model).stderr
+
+
+def test_feedback_adds_rejected_pictures_and_leaves_out_accepted_frames(clean_bag, tmp_path):
+    replay(clean_bag, tmp_path / "out")
+    names = [row["frame"] for row in rows(tmp_path / "out/frames.csv")]
+    picture = b64encode(cv2.imencode(".jpg", np.full((60, 80, 3), 200, np.uint8))[1]).decode()
+    judged = [
+        {"dive": "a", "id": 1, "verdict": "accepted", "frames": names[:3]},
+        {"dive": "a", "id": 2, "verdict": "rejected", "frames": names[3:5], "picture": picture},
+    ]
+    (review := tmp_path / "review.json").write_text(json.dumps({"format_version": 1, "contacts": judged}))
+    assert seafind("train", clean_bag, "--feedback", review, "--steps", 2, "-o", tmp_path / "model").returncode == 0
+    *_, frames, rejected = json.loads((tmp_path / "model/model.json").read_bytes())["trained_on"]
+    assert (frames.endswith("dive (8 frames)"), rejected) == (True, "1 rejected pictures")
 
 
 def test_a_backbone_loads_from_a_folder(clean_bag, tmp_path):
