@@ -43,8 +43,7 @@ def whole(path: Path) -> Iterator[Path]:
     partial.unlink(missing_ok=True)
     try:
         yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
+        _sync(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -66,8 +65,7 @@ def new_folder(path: Path) -> Iterator[Path]:
         (built := Path(scratch, path.name)).mkdir()
         yield built
         for file in filter(Path.is_file, built.rglob("*")):
-            with file.open("rb+") as written:
-                os.fsync(written.fileno())
+            _sync(file)
         built.replace(path)
 
 
@@ -93,3 +91,8 @@ def replacing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
         set_aside((folder / name for name in names), folder, f"before-{new_dive_id()}")
         for name in names:
             Path(scratch, name).replace(folder / name)
+
+
+def _sync(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())

@@ -100,14 +100,14 @@ class Desk:
         logbook = self._logbook
         if not (request.id or request.thumbnail_bytes):
             id_, frame = acoustic.next_report(logbook) or (0, b"")
-        elif request.thumbnail_bytes:
-            id_, frame = (
-                logbook.fusion.find(request.id).id,
-                acoustic.thumbnail(logbook, request.id, request.thumbnail_bytes),
-            )
         else:
             contact = logbook.fusion.find(request.id)
-            id_, frame = contact.id, acoustic.encode(logbook.placed(contact), logbook.store.dive)
+            id_ = contact.id
+            frame = (
+                acoustic.thumbnail(logbook, request.id, request.thumbnail_bytes)
+                if request.thumbnail_bytes
+                else acoustic.encode(logbook.placed(contact), logbook.store.dive)
+            )
         return {"id": id_, "frame": array("B", frame), "message": "" if frame else "nothing is left to send"}
 
     def _message(self, contact: Contact, *, picture: bool) -> Any:

@@ -1,7 +1,6 @@
 """The sheets of several dives as one, in which each object is one contact."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 from math import hypot
 from typing import Any
 
@@ -17,10 +16,7 @@ from seafind_ros.outputs.sheet import Sheet
 FURTHEST_M = 15.0  # however poor the navigation of two dives
 COUNTS = ("sightings", "camera_sightings", "sidescan_sightings")
 
-
-@dataclass
-class _Object:
-    members: dict[str, Feature] = field(default_factory=dict)  # at most one from each dive
+Members = dict[str, Feature]  # the contacts of one object: at most one from each dive
 
 
 def merged(
@@ -50,14 +46,14 @@ def merged(
 
     features, shown = list[Feature](), list[dict[str, Any]]()
     for number, found in enumerate(_objects(sheets), 1):
-        members = [feature["properties"] for feature in found.members.values()]
-        best = max(found.members.values(), key=lambda feature: feature["properties"]["confidence"])
+        members = [feature["properties"] for feature in found.values()]
+        best = max(found.values(), key=lambda feature: feature["properties"]["confidence"])
         confirmed = len(members) > 1 and best["properties"]["confidence"] >= SURE
         joint = {name: sum(member[name] for member in members) for name in COUNTS} | (
             {"state": "confirmed"} if confirmed else {}
         )
-        sources = [f"{name}/{feature['id']}" for name, feature in found.members.items()]
-        about = best["properties"] | joint | {"id": number, "merged_ids": sources, "dive": " ".join(found.members)}
+        sources = [f"{name}/{feature['id']}" for name, feature in found.items()]
+        about = best["properties"] | joint | {"id": number, "merged_ids": sources, "dive": " ".join(found)}
         features.append(best | {"id": number, "properties": about})
         if own := cards.get(f"{best['properties']['dive']}/{best['id']}"):
             frames = [name for m in members for name in cards.get(f"{m['dive']}/{m['id']}", {}).get("frames", ())]
@@ -67,10 +63,10 @@ def merged(
     return views, shown + [card for card in cards.values() if card["id"] is None], features
 
 
-def _objects(sheets: dict[str, Sheet]) -> list[_Object]:
+def _objects(sheets: dict[str, Sheet]) -> list[Members]:
     """The nearest pairs are joined first. Two contacts of one dive are never the same object."""
     entries = [(name, feature) for name, sheet in sheets.items() for feature in sheet.features]
-    objects = [_Object({name: feature}) for name, feature in entries]
+    objects = [{name: feature} for name, feature in entries]
     placed = [index for index, (_, feature) in enumerate(entries) if feature["geometry"]]
     geodetic = np.array(
         [[entries[i][1]["properties"][key] for key in ("latitude", "longitude")] for i in placed]
@@ -85,10 +81,11 @@ def _objects(sheets: dict[str, Sheet]) -> list[_Object]:
     ):
         one, other = entries[placed[a]][1], entries[placed[b]][1]
         first, second = owners[id(one)], owners[id(other)]
-        if not first.members.keys() & second.members.keys() and _alike(one["properties"], other["properties"], gap_m):
-            owners |= {id(feature): first for feature in second.members.values()}
-            first.members, second.members = first.members | second.members, {}
-    return [found for found in objects if found.members]
+        if not first.keys() & second.keys() and _alike(one["properties"], other["properties"], gap_m):
+            owners |= {id(feature): first for feature in second.values()}
+            first.update(second)
+            second.clear()
+    return [found for found in objects if found]
 
 
 def _alike(one: dict[str, Any], other: dict[str, Any], gap_m: float) -> bool:
