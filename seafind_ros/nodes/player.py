@@ -42,11 +42,7 @@ def run(stop: Event) -> None:
     publishers = {
         channel: node.create_publisher(message_type(channel.type), channel.topic, qos(channel)) for channel in channels
     }
-
-    sensors = [
-        publisher for channel, publisher in publishers.items() if channel.is_left_image or channel.sensor == "sidescan"
-    ]
-    await_nodes(node, sensors, stop)
+    await_nodes(node, publishers, stop)
 
     node.get_logger().info(f"playing {dive.frame_count} frames and {dive.ping_count} pings of {bag}")
     start: tuple[float, int] | None = None
@@ -60,28 +56,27 @@ def run(stop: Event) -> None:
         for channel, body in played:
             publishers[channel].publish(body)
     else:
-        for sensor in sensors:
-            sensor.wait_for_all_acked(Duration(seconds=2))
+        for publisher in publishers.values():
+            publisher.wait_for_all_acked(Duration(seconds=2))
         node.get_logger().info("the dive has ended")
     node.destroy_node()
 
 
-def await_nodes(node: Node, sensors: list[Any], stop: Event) -> None:
-    """The first frames may be the only ones that show an object."""
+def await_nodes(node: Node, publishers: dict[Channel, Any], stop: Event) -> None:
+    """The first frames may be the only ones that show an object, and they need their navigation."""
     node.get_logger().info("waiting for the nodes")
+    sensors = [channel for channel in publishers if channel.is_left_image or channel.sensor == "sidescan"]
+    needed = sensors + [channel for channel in publishers if channel.sensor == "navigation"]
 
-    def heard() -> list[bool]:
-        return [sensor.get_subscription_count() > 0 for sensor in sensors]
+    def heard(channel: Channel) -> bool:
+        return publishers[channel].get_subscription_count() > 0
 
-    while not any(heard()) and not stop.wait(0.1):
+    while not any(map(heard, sensors)) and not stop.wait(0.1):
         pass
     deadline_s = time.monotonic() + OTHERS_WAIT_S
-    while (
-        not (all(heard()) and node.count_publishers("contacts"))
-        and time.monotonic() < deadline_s
-        and not stop.wait(0.1)
-    ):
-        pass
+    while time.monotonic() < deadline_s and not stop.wait(0.1):
+        if all(map(heard, needed)) and node.count_publishers("contacts"):
+            break
     stop.wait(DISCOVERY_S)
 
 

@@ -27,18 +27,11 @@ def run(stop: Event) -> None:
 
     node.create_subscription(Path, "path", follow, LATCHED)
     executor.add_node(node)
-    channels = (
-        MOUNTS,
-        ODOMETRY,
-        FIX,
-        ALTITUDE,
-        PINGS,
-        *(channel for channel in CAMERAS.values() if channel.type != IMAGE),
-    )
+    channels = (MOUNTS, ODOMETRY, FIX, ALTITUDE, PINGS, *(c for c in CAMERAS.values() if c.type != IMAGE))
     publishers = {
         channel: node.create_publisher(message_type(channel.type), channel.topic, qos(channel)) for channel in channels
     }
-    await_nodes(node, [publishers[channel] for channel in channels if channel.is_left_image or channel == PINGS], stop)
+    await_nodes(node, publishers, stop)
     due_s = time.monotonic()
     for time_s, channel, body in recording.messages(survey):
         # A machine that cannot keep up slows the dive down, rather than sending a burst.

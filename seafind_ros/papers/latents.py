@@ -27,6 +27,7 @@ def kde_rarity(places: Array) -> Array:
 def dbscan_noise(places: Array) -> Array:
     """Which places join no cluster. The radius is at the elbow of the sorted distances to the fourth neighbour."""
     reach = np.sort(NearestNeighbors(n_neighbors=NEIGHBOURS).fit(places).kneighbors(places)[0][:, -1])
+    reach = reach[len(reach) // 2 :]  # an elbow further down would call most of the dive noise
     elbow = reach[(np.linspace(reach[0], reach[-1], len(reach)) - reach).argmax()]
     return np.asarray(DBSCAN(eps=max(elbow, 1e-9), min_samples=NEIGHBOURS).fit_predict(places) < 0)
 

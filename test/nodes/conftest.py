@@ -21,7 +21,7 @@ class Rig:
     def __init__(self, folder):
         self.rclpy, self.folder, self.namespace = import_module("rclpy"), folder, next(_NAMESPACES)
         self.node = self.rclpy.create_node("tester", namespace=self.namespace)
-        self.processes, self.statuses = [], {}
+        self.processes, self.statuses, self._started = [], {}, set()
         diagnostics = import_module("diagnostic_msgs.msg").DiagnosticArray
         self.node.create_subscription(
             diagnostics, "/diagnostics", lambda m: self.statuses.update({s.name: s for s in m.status}), 50
@@ -33,6 +33,7 @@ class Rig:
         return self.processes[-1]
 
     def start(self, name, *arguments, **parameters):
+        self._started.add(name)
         prefix = import_module("ament_index_python").get_package_prefix("seafind_ros")
         parameters = {"output": self.folder / "out", "dive": "test"} | parameters
         pairs = [part for key, value in parameters.items() for part in ("-p", f"{key.replace('__', '.')}:={value}")]
@@ -49,6 +50,11 @@ class Rig:
         process = self.start(name, **parameters)
         self.until(lambda: self.health(name).get("state") == "active")
         return process
+
+    def play(self, bag, rate):
+        """DDS now and then takes seconds to introduce two processes, which is longer than a short dive."""
+        self.until(lambda: all(self.health(name).get("state") == "active" for name in self._started))
+        self.start("player", bag=bag, rate=rate)
 
     def feed(self, survey, rate=1):
         return Feed(self, survey, rate)

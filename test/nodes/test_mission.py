@@ -37,7 +37,7 @@ def test_services_and_displays(rig, tmp_path):
     rig.start("camera_anomaly", camera__backlog_s=60)
     node, published = rig.start("contacts"), rig.listen(ContactArray, "contacts")
     images, heatmaps = (rig.listen(Image, f"anomalies/{name}") for name in ("image", "heatmap"))
-    rig.start("player", bag=tmp_path / "bag", rate=2)
+    rig.play(tmp_path / "bag", rate=2)
     rig.until(lambda: rig.health("contacts").get("frames") == "11" and images and heatmaps)
     assert (images[0].width, images[0].height) == (heatmaps[0].width, heatmaps[0].height) == (612, 512)
 

@@ -29,7 +29,7 @@ def assert_nodes_equal_replay(rig, bag):
     offline = replay(bag, rig.folder / "offline")
     # A long backlog, so that a slow test machine drops nothing.
     nodes = [rig.start(name, "--params-file", CONFIG, camera__backlog_s=60) for name in ("camera_anomaly", "contacts")]
-    rig.start("player", bag=bag, rate=2)
+    rig.play(bag, rate=2)
     rig.until(lambda: rig.health("contacts").get("frames") == str(offline.tally["searched"]))
     published = rig.listen(ContactArray, "contacts")  # latched, for whoever comes late
     expected = contacts(rig.folder / "offline")
@@ -101,7 +101,7 @@ def test_an_overloaded_node_ends_on_the_newest_frame_and_counts_the_rest(rig, sh
     rig.start("camera_anomaly", camera__backlog_s=0)
     rig.start("contacts")
     heard = rig.listen(AnomalyArray, "anomalies")
-    rig.start("player", bag=short_bag, rate=20)
+    rig.play(short_bag, rate=20)
 
     def count(key):
         return int(rig.health("camera_anomaly").get(f"frames_{key}", 0))
@@ -119,7 +119,7 @@ def test_a_restarted_contacts_node_resumes_and_catches_up(rig, short_bag):
         rig.listen(ContactArray, "contacts"),
         rig.listen(AnomalyArray, "anomalies"),
     )
-    rig.start("player", bag=short_bag, rate=0.5)
+    rig.play(short_bag, rate=0.5)
     rig.until(lambda: published and published[-1].contacts)
     first.kill()
     rig.until(lambda: len(heard) == 11)
@@ -226,7 +226,7 @@ def assert_sidescan_node_equals_replay(rig, dive, baseline, **parameters):
         [rig.start("sidescan_change", baseline=baseline, **parameters), rig.start("contacts")],
         rig.listen(ChangeArray, "changes"),
     )
-    rig.start("player", bag=dive, rate=3)
+    rig.play(dive, rate=3)
     rig.until(
         lambda: (
             rig.health("contacts").get("swaths") == str(offline.tally["swaths"])

@@ -51,6 +51,9 @@ for kind, topic, note in (
     (Detection2DArray, "anomalies/detections", lambda m: {"box": True for d in m.detections if d.bbox.size_x > 20}),
 ):
     node.create_subscription(kind, topic, (lambda note: lambda m: heard.update(note(m)))(note), latched)
+while not (node.count_publishers("contacts/geojson") and node.count_publishers("anomalies/detections")):
+    rclpy.spin_once(node, timeout_sec=0.05)
+print("listening", flush=True)
 while heard != {"features": 2, "box": True}:
     rclpy.spin_once(node)
 """
@@ -86,7 +89,8 @@ def test_navigation_and_displays(rig, packages, survey, change):
     write_messages([entry for entry in rewritten(survey, change) if entry[1].side != "right"], rig.folder / "bag")
     nodes = [rig.start(name, camera__backlog_s=60) for name in ("camera_anomaly", "contacts")]
     listener = rig.spawn("listener", [sys.executable, "-c", LISTENER if packages == "installed" else "", rig.namespace])
-    rig.start("player", bag=rig.folder / "bag", rate=2)
+    rig.until(lambda: "listening" in rig.log("listener") or listener.poll() == 0)
+    rig.play(rig.folder / "bag", rate=2)
     rig.until(lambda: rig.health("contacts").get("frames") == "11" and listener.poll() == 0)
     assert [rig.stop(node) for node in nodes] == [0, 0]
     assert max(errors_m(survey, contacts(rig.folder / "out"))) < 0.05
@@ -110,7 +114,7 @@ def test_sonars(rig, packages, baseline, form):
         baseline=baseline,
     ).tally["swaths"]
     nodes = [rig.start("sidescan_change", baseline=baseline, sidescan__range_m=30), rig.start("contacts")]
-    rig.start("player", bag=rig.folder / "bag", rate=8)
+    rig.play(rig.folder / "bag", rate=8)
     rig.until(lambda: rig.health("contacts").get("swaths") == str(swaths))
     assert [rig.stop(node) for node in nodes] == [0, 0]
     assert_changes(survey, contacts(rig.folder / "out"))

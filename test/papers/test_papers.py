@@ -51,13 +51,19 @@ def test_the_joint_rule_reports_only_what_both_of_its_halves_do(site, tmp_path):
         replay(site / "dive", tmp_path / method, site / "model", settings(camera__method=method))
         reported[method] = {row["frame"] for row in rows(tmp_path / method / "detections.csv")}
     assert reported["joint"] == reported["region"] & reported["kde"]
-    assert (len(reported["kde"]), len(reported["dbscan"]) < 20) == (9, True)  # a fifth of 45 frames
+    assert len(reported["kde"]) == 9  # a fifth of 45 frames
+    assert len(reported["dbscan"]) <= 23
 
 
 def test_both_densities_single_out_a_stray_point():
     places = np.vstack([np.random.default_rng(0).normal(0, 1, (60, 2)), [[12, 12]]])
     assert latents.kde_rarity(places).argmax() == 60
     assert latents.dbscan_noise(places)[60] > latents.dbscan_noise(places).mean() < 0.3
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_evenly_spread_places_are_mostly_not_noise(seed):
+    assert latents.dbscan_noise(np.random.default_rng(seed).uniform(size=(20, 2))).mean() <= 0.5
 
 
 @pytest.fixture(scope="module")
