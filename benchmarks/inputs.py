@@ -27,7 +27,6 @@ CAMERA = Survey(
     lines=1,
     line_length_m=1.5,
     speed_m_s=0.6,
-    frame_rate_hz=5,
     size_px=(2448, 2048),
     bayer=True,
     seed=11,
@@ -44,7 +43,7 @@ def made(path: Path, make: Callable[[Path], object]) -> Path:
 def laps(survey: Survey, seconds: float, lap_s: float = LAP_S) -> Iterator[recording.Entry]:
     """A long dive, from one lap that is rendered once and sent again further east, with fresh stamps."""
     mounts, *rest = recording.messages(survey)
-    lap = [(time_s, channel, body) for time_s, channel, body in rest if time_s < lap_s - 1e-6]
+    lap = [entry for entry in rest if entry[0] < lap_s - 1e-6]
     yield mounts
     for number in range(round(seconds / lap_s)):
         for time_s, channel, body in lap:
@@ -62,7 +61,8 @@ def laps(survey: Survey, seconds: float, lap_s: float = LAP_S) -> Iterator[recor
 
 def camera_bag(work: Path, frames: int) -> Path:
     """2448 x 2048 16-bit Bayer stereo, with an object in every frame: the worst case."""
-    return made(work / f"camera-{frames}", lambda path: recording.write_messages(laps(CAMERA, frames / 5), path))
+    entries = laps(replace(CAMERA, frame_rate_hz=5.5), frames / 5)  # ten frames a lap
+    return made(work / f"camera-{frames}", lambda path: recording.write_messages(entries, path))
 
 
 def sonar_survey(length_m: float, *, changes: bool) -> Survey:

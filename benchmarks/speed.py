@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -119,14 +120,16 @@ def command(*words: object) -> str:
 
 
 def camera(work: Path, anomalib: Path | None, site: Path | None) -> None:
-    bag, out = inputs.camera_bag(work, 100), work / "out"
+    few, many = (partial(replay, inputs.camera_bag(work, n), work / "out", settings=ONE_THREAD) for n in (20, 200))
     with one_core():
-        frame_ms = 10 * seconds(lambda: replay(bag, out, settings=ONE_THREAD), 3)
-        boxes = replay(bag, out, settings=ONE_THREAD).tally["boxes"]
+        tally, fewer = many().tally, few().tally["searched"]
+        many_s, few_s = seconds(many, 3), seconds(few, 3)
+        frame_ms = 1000 * (many_s - few_s) / (tally["searched"] - fewer)
         print(
-            f"camera, one core, 100 frames with {boxes} boxes: {frame_ms:.1f} ms a frame, with loading and the report"
+            f"camera, one core, {tally['searched']} frames with {tally['boxes']} boxes: {frame_ms:.1f} ms a frame,",
+            f"and {1000 * few_s - fewer * frame_ms:.0f} ms to load the model and write the report",
         )
-        print("  ms by stage:", by_stage(lambda: replay(bag, out, settings=ONE_THREAD), CAMERA_STAGES, 100))
+        print("  ms by stage:", by_stage(many, CAMERA_STAGES, tally["searched"]))
         for peer in ("Padim", "Patchcore") if anomalib and site else ():
             line = [anomalib, HERE / "anomalib_peer.py", peer, site, work / peer, "--most-frames", "15"]
             subprocess.run(
@@ -167,9 +170,9 @@ def commands(work: Path) -> None:
         )
 
     print("| --help | |", command("--help"), "| |\n| doctor | |", command("doctor"), "| |")
-    both("run, 5 Mpx stereo frames", (10, 100), lambda n: ["run", inputs.camera_bag(work, n), "-o", "OUT"])
+    both("run, 5 Mpx stereo frames", (20, 200), lambda n: ["run", inputs.camera_bag(work, n), "-o", "OUT"])
     both("run, JPEG frames", (60, 600), lambda n: ["run", inputs.frames(work, n), "-o", "OUT"])
-    both("inspect, 5 Mpx stereo frames", (10, 100), lambda n: ["inspect", inputs.camera_bag(work, n), "-o", "OUT"])
+    both("inspect, 5 Mpx stereo frames", (20, 200), lambda n: ["inspect", inputs.camera_bag(work, n), "-o", "OUT"])
     both(
         "baseline, metres of track",
         (60, 600),

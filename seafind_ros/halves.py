@@ -71,7 +71,7 @@ class CameraHalf:
     def add(self, record: Record, logbook: Logbook) -> None:
         self._batch += self._queue.add(record)
         if len(self._batch) >= self._detector.vae.batch:
-            self._search(logbook, self._workers)
+            self._search(logbook, self._workers * (cores() > 1))  # threads that share a core only spoil its cache
 
     def finish(self, logbook: Logbook) -> None:
         self._batch += self._queue.flush()

@@ -22,9 +22,8 @@ def sketch(picture: Array) -> Array:
 def detail(picture: Array) -> Array:
     """What two views are matched by: grey, without its lighting, at one size whatever the camera's."""
     grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
-    small = cv2.resize(
-        grey, None, fx=DETAIL_PX / max(grey.shape), fy=DETAIL_PX / max(grey.shape), interpolation=cv2.INTER_AREA
-    )
+    size = np.round(np.multiply(grey.shape[::-1], DETAIL_PX / max(grey.shape))).astype(int)
+    small = cv2.resize(cv2.resize(grey, (2 * size).tolist()), size.tolist())  # halving averages, and is quick
     return small - cv2.blur(small.astype(np.float32), (21, 21))
 
 

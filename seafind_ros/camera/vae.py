@@ -64,7 +64,7 @@ class Vae:
             uprights = [picture.shape[0] > picture.shape[1] for picture in pictures[start : start + self.batch]]
             for image, picture, upright in zip(images, pictures[start:], uprights, strict=False):
                 laid = cv2.transpose(picture) if upright else picture
-                image[:] = without_rim(cv2.resize(laid, self._input_px, interpolation=cv2.INTER_AREA))
+                image[:] = without_rim(cv2.resize(laid, self._input_px))  # decoding has brought it near this size
             features, latents = self._encoder(image=images)
             codes += [Code(features[[index]], latents[[index]], upright) for index, upright in enumerate(uprights)]
         return codes

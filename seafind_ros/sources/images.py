@@ -14,7 +14,8 @@ from seafind_ros.records import Picture
 WORKING_PX = 512  # pictures are reduced by a whole factor, while their longer side stays at least this
 SMALLEST_PX, NARROWEST = 32, 10
 JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
-PNG_START, JPEG_FRAMES = b"\x89PNG", (0xFFC0, 0xFFC1, 0xFFC2)
+JPEG_FRAMES = set(range(0xFFC0, 0xFFD0)) - {0xFFC4, 0xFFC8, 0xFFCC}  # the others among them are tables
+PNG_START = b"\x89PNG"
 _GAMMA_FROM_ROOT = (
     (255 * np.linspace(0, 1, 256) ** (2 / 2.2)).round().astype(np.uint8)
 )  # a root is quick; a power is not
@@ -115,15 +116,16 @@ def picture(pixels: Array, layout: str) -> Picture:
 def _reduced(pixels: Array) -> Array:
     height, width = pixels.shape[:2]
     factor = max(max(height, width) // WORKING_PX, 1)
-    return cv2.resize(pixels, (width // factor, height // factor), interpolation=cv2.INTER_AREA)
+    if factor == 1:
+        return pixels
+    step = factor if factor % 2 else 2  # OpenCV halves far more quickly than it does anything else
+    return _reduced(cv2.resize(pixels, (width // step, height // step), interpolation=cv2.INTER_AREA))
 
 
 def _binned(mosaic: Array, pattern: str) -> Array:
-    """Each 2 x 2 cell is one colour pixel. Even and odd rows are each a two-channel image."""
-    height, width = mosaic.shape
-    planes = [
-        plane for row in (0, 1) for plane in cv2.split(_reduced(mosaic[row::2].reshape(height // 2, width // 2, 2)))
-    ]
+    """Each 2 x 2 cell is one colour pixel."""
+    columns = cv2.split(mosaic.reshape(len(mosaic), -1, 2))
+    planes = [_reduced(column[row::2]) for row in (0, 1) for column in columns]
     green = cv2.addWeighted(planes[pattern.index("g")], 0.5, planes[pattern.rindex("g")], 0.5, 0)
     return cv2.merge([planes[pattern.index("b")], green, planes[pattern.index("r")]])
 

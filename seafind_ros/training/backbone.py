@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.nn import functional
 
 from seafind_ros.errors import ModelError
 
@@ -26,6 +28,26 @@ class Block(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         y: Tensor = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu_())) + self.downsample(x)
         return y.relu_()
+
+
+class WideStem(nn.Module):
+    """The first convolution, on runs of four pixels. ONNX Runtime's quick 8-bit kernels need channels in fours."""
+
+    def __init__(self, stem: nn.Conv2d) -> None:
+        super().__init__()
+        # Each run gives two neighbouring outputs, from itself and the runs on either side.
+        shifted = torch.cat([functional.pad(stem.weight, margins) for margins in ((1, 4), (3, 2))])
+        self.weight = nn.Parameter(shifted.unflatten(3, (3, 4)).permute(0, 4, 1, 2, 3).flatten(1, 2))
+        self.bias = nn.Parameter(stem.get_parameter("bias").repeat(2))
+
+    def forward(self, x: Tensor) -> Tensor:
+        pairs = functional.conv2d(_regrouped(x, 12), self.weight, self.bias, (2, 1), (3, 1)).relu()
+        return _regrouped(pairs, len(self.bias) // 2)
+
+
+def _regrouped(x: Tensor, channels: int) -> Tensor:
+    """With the channels last, as they are in 8 bits, this moves nothing."""
+    return x.permute(0, 2, 3, 1).reshape(*x.shape[::2], -1, channels).permute(0, 3, 1, 2)
 
 
 class Backbone(nn.Module):

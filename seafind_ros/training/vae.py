@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from seafind_ros.arrays import Array
 from seafind_ros.inference import folder
-from seafind_ros.training.backbone import Backbone
+from seafind_ros.training.backbone import Backbone, WideStem
 from seafind_ros.training.export import exported, folded, read_weights, write_graph, write_quantised
 
 STRIDE_PX = 8
@@ -26,6 +26,13 @@ def _perceptron(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Conv2d(inputs, HIDDEN, 1), nn.ReLU(), nn.Conv2d(HIDDEN, outputs, 1))
 
 
+def normalised(image: Tensor) -> Tensor:
+    """Exposure, colour cast and most of the contrast belong to the water and the camera, not the seabed."""
+    rows, width = image.flatten(2).float(), image.shape[2]  # ONNX Runtime is slow along an axis as short as a pixel
+    rows = rows / (rows.unflatten(2, (width, 3)).mean((1, 2)) + 1.02).repeat(1, width)[:, None] - 1
+    return (rows / (rows.abs().mean((1, 2), keepdim=True) + 0.08)).unflatten(2, (width, 3)).permute(0, 3, 1, 2)
+
+
 class Encoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -36,12 +43,7 @@ class Encoder(nn.Module):
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """From 8-bit BGR pictures, channels last, to each patch's features and mean latent."""
-        # By way of a flat view, or ONNX Runtime would do the next steps with the channels last, which is slow.
-        pixels = image.flatten(1, 2).transpose(1, 2).unflatten(2, image.shape[1:3]).float()
-        # Exposure, colour cast and most of the contrast belong to the water and the camera, not the seabed.
-        pixels = pixels / (pixels.mean((2, 3), keepdim=True) + 1.02) - 1
-        pixels = pixels / (pixels.abs().mean((1, 2, 3), keepdim=True) + 0.08)
-        fine, coarse = self.backbone(pixels.to(self.backbone.conv1.weight.dtype))
+        fine, coarse = self.backbone(normalised(image).to(self.backbone.conv1.weight.dtype))
         context = functional.interpolate(self.context(coarse).float(), scale_factor=2.0, mode="bilinear")
         features = self.standardise(torch.cat([fine.float(), context], 1))
         return features, self.posterior(features)[:, :LATENTS]
@@ -59,9 +61,9 @@ class Decoder(nn.Module):
     def forward(self, latent: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         """What the latent leaves unexplained, and its weighted energy as log odds of an artefact."""
         residual = features.float() - self.reconstruct(latent).float()
-        energy = (residual * residual * self.log_weights.exp()).mean(1, keepdim=True)
-        with torch.autocast(energy.device.type, enabled=False):
-            return residual, self.odds((energy + 1e-4).log())
+        with torch.autocast(residual.device.type, enabled=False):
+            energy = (self.log_weights.exp().view(1, -1) / FEATURES) @ (residual * residual).flatten(2)
+            return residual, self.odds((energy.unflatten(2, residual.shape[2:]) + 1e-4).log())
 
 
 class Scorer(Decoder):
@@ -69,7 +71,7 @@ class Scorer(Decoder):
 
     def forward(self, latent: Tensor, features: Tensor, mean: Tensor, whitening: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
         residual, error = super().forward(latent, features)
-        vectors = torch.cat([latent, residual], 1).flatten(2)[0].T  # the latent alone would discard the anomaly
+        vectors = torch.cat([latent, residual], 1).flatten(0, 1).flatten(1).T  # the latent alone would discard the anomaly
         white = (vectors - mean) @ whitening
         return vectors, error[0, 0], ((white * white).mean(1) + 1e-6).log().reshape(error.shape[2:])
 
@@ -86,13 +88,16 @@ class Vae(nn.Module):
     def write(self, path: Path, pictures: list[Array]) -> None:
         """The encoder in 8 bits for the CPU, scaled to these pictures, and in 16 for a GPU; and the decoder."""
         image, half, scorer = torch.from_numpy(np.stack(pictures[:2])), deepcopy(self.encoder.eval()), Scorer()
+        quick = folded(self.encoder)
+        quick.backbone.add_module("conv1", WideStem(quick.backbone.conv1))
         half.backbone.half()
         half.context.half()
         whole, halved = (
             exported(encoder, {"image": image}, ["features", "latent"], {0: "batch"})
-            for encoder in (folded(self.encoder), half)
+            for encoder in (quick, half)
         )
-        write_quantised(whole, ({"image": picture[None]} for picture in pictures), path / folder.QUANTISED, "Resize")
+        samples = ({"image": picture[None]} for picture in pictures)
+        write_quantised(whole, samples, path / folder.QUANTISED, "Resize")
         onnx.save(halved, path / folder.ENCODER)
 
         scorer.load_state_dict(self.decoder.state_dict())

@@ -98,9 +98,10 @@ def test_a_file_cut_short_is_refused(suffix, kept):
 
 
 @pytest.mark.parametrize("junk", [b"\0\0\0", b"\xff\xff", b"\xff\xd0"])
-def test_junk_in_a_jpeg_does_not_hide_its_size(junk):
+@pytest.mark.parametrize("coding", [b"\xff\xc0", b"\xff\xc9"], ids=["Huffman", "arithmetic"])
+def test_junk_in_a_jpeg_does_not_hide_its_size(junk, coding):
     head, frame, rest = cv2.imencode(".jpg", np.zeros((64, 96), np.uint8))[1].tobytes().partition(b"\xff\xc0")
-    huge = head + junk + frame + rest[:3] + b"\xf0\x00\xf0\x00" + rest[7:]
+    huge = head + junk + coding + rest[:3] + b"\xf0\x00\xf0\x00" + rest[7:]
     with pytest.raises(MessageError, match="61440 x 61440 is over the limit"):
         images.compressed_picture(np.frombuffer(huge, np.uint8), "jpeg")
     assert images.compressed_picture(np.frombuffer(head + junk + frame + rest, np.uint8), "jpeg").size_px == (96, 64)
