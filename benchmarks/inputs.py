@@ -59,10 +59,12 @@ def laps(survey: Survey, seconds: float, lap_s: float = LAP_S) -> Iterator[recor
             yield now_s, channel, replace(body, **fields)
 
 
-def camera_bag(work: Path, frames: int) -> Path:
-    """2448 x 2048 16-bit Bayer stereo, with an object in every frame: the worst case."""
-    entries = laps(replace(CAMERA, frame_rate_hz=5.5), frames / 5)  # ten frames a lap
-    return made(work / f"camera-{frames}", lambda path: recording.write_messages(entries, path))
+def camera_bag(work: Path, frames: int, *, objects: bool = True) -> Path:
+    """2448 x 2048 16-bit Bayer stereo, with an object in every frame, which is the worst case, or in none."""
+    survey = replace(CAMERA, frame_rate_hz=5.5, targets=CAMERA.targets * objects)  # ten frames a lap
+    return made(
+        work / f"camera-{frames}-{objects}", lambda path: recording.write_messages(laps(survey, frames / 5), path)
+    )
 
 
 def sonar_survey(length_m: float, *, changes: bool) -> Survey:

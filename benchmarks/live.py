@@ -10,6 +10,7 @@ from heapq import merge
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import inputs
 import numpy as np
@@ -34,6 +35,7 @@ from seafind_ros.sources.channels import Channel, Message
 from seafind_ros.sources.messages import stamp_ns
 
 NODES = ("camera_anomaly", "sidescan_change", "contacts")
+PROFILE = Path(__file__).parents[1] / "config/fastdds.xml"
 os.environ |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_DOMAIN_ID": str(1 + os.getpid() % 100)}
 app = typer.Typer(help=__doc__)
 
@@ -95,14 +97,16 @@ class Bench:
 
 
 @contextmanager
-def running(channels: Iterable[Channel], *parameters: str) -> Iterator[Bench]:
-    rclpy.init()
-    bench = Bench(channels)
+def running(channels: Iterable[Channel], *parameters: str, profile: bool = True) -> Iterator[Bench]:
+    """Only the publisher gets the `profile`, as a vehicle's camera driver does."""
+    with patch.dict(os.environ, {"FASTRTPS_DEFAULT_PROFILES_FILE": str(PROFILE)} if profile else {}):
+        rclpy.init()
+        bench = Bench(channels)
     with TemporaryDirectory() as scratch:
         try:
             for name in NODES:
                 bench.start(name, f"output:={scratch}", "dive:=benchmark", *parameters)
-            bench.wait(time.monotonic() + 2)
+            bench.wait(time.monotonic() + 4)  # for discovery
             yield bench
         finally:
             for process in bench.processes.values():
@@ -112,7 +116,7 @@ def running(channels: Iterable[Channel], *parameters: str) -> Iterator[Bench]:
 
 
 @app.command()
-def load(work: Path, seconds: int = 40, rate_hz: float = 10) -> None:
+def load(work: Path, seconds: int = 100, rate_hz: float = 10, *, profile: bool = True) -> None:
     """5 Mpx Bayer stereo with an object in every frame, and 20 pings a second past a new object every 13 m."""
     length_m = round(1.5 * seconds)
     survey = inputs.sonar_survey(length_m, changes=True)
@@ -130,9 +134,8 @@ def load(work: Path, seconds: int = 40, rate_hz: float = 10) -> None:
         for lap in range(seconds - 1):
             yield from ((lap + t, channel, body) for t, channel, body in second if t < 1.236)  # noqa: PLR2004
 
-    with running(
-        {channel for _, channel, _ in dive + second}, f"baseline:={baseline}", "camera.drop_transients:=false"
-    ) as bench:
+    channels = {channel for _, channel, _ in dive + second}
+    with running(channels, f"baseline:={baseline}", "camera.drop_transients:=false", profile=profile) as bench:
         bench.listen(
             AnomalyArray, "anomalies", lambda _, t: latencies_ms.append(1000 * (time.monotonic() - sent_s[round(t, 3)]))
         )
@@ -156,8 +159,8 @@ def load(work: Path, seconds: int = 40, rate_hz: float = 10) -> None:
             bench.losses(),
         )
         print(
-            "ms from publishing a frame to hearing its result, median and 99th percentile:",
-            np.percentile(latencies_ms, [50, 99]).round(),
+            "ms from publishing a frame to hearing its result, median, 99th percentile and most:",
+            np.percentile(latencies_ms, [50, 99, 100]).round(),
         )
         print(f"changes: {len(delays_s)} of {len(survey.sonar.objects)}, at worst {max(delays_s):.1f} s after passing")
         print(f"cores: {cores}; peak MB: {bench.megabytes('VmHWM')}")

@@ -119,27 +119,30 @@ def command(*words: object) -> str:
         return f"{time.perf_counter() - started_s:.2f} s, {peak_kb // 1000} MB"
 
 
+def frame_ms(work: Path, *, objects: bool) -> float:
+    """The difference between a long dive and a short one leaves out loading the model, as the peers' times do."""
+    bags = (inputs.camera_bag(work, count, objects=objects) for count in (20, 200))
+    few, many = (partial(replay, bag, work / "out", settings=ONE_THREAD) for bag in bags)
+    tally, fewer = many().tally, few().tally["searched"]
+    many_s, few_s = seconds(many, 3), seconds(few, 3)
+    each_ms = 1000 * (many_s - few_s) / (tally["searched"] - fewer)
+    print(
+        f"camera, one core, {tally['searched']} frames with {tally['boxes']} boxes: {each_ms:.1f} ms a frame,",
+        f"and {1000 * few_s - fewer * each_ms:.0f} ms to load the model and write the report",
+    )
+    print("  ms by stage:", by_stage(many, CAMERA_STAGES, tally["searched"]))
+    return each_ms
+
+
 def camera(work: Path, anomalib: Path | None, site: Path | None) -> None:
-    few, many = (partial(replay, inputs.camera_bag(work, n), work / "out", settings=ONE_THREAD) for n in (20, 200))
     with one_core():
-        tally, fewer = many().tally, few().tally["searched"]
-        many_s, few_s = seconds(many, 3), seconds(few, 3)
-        frame_ms = 1000 * (many_s - few_s) / (tally["searched"] - fewer)
-        print(
-            f"camera, one core, {tally['searched']} frames with {tally['boxes']} boxes: {frame_ms:.1f} ms a frame,",
-            f"and {1000 * few_s - fewer * frame_ms:.0f} ms to load the model and write the report",
-        )
-        print("  ms by stage:", by_stage(many, CAMERA_STAGES, tally["searched"]))
+        ours_ms = np.array([frame_ms(work, objects=objects) for objects in (False, True)])
         for peer in ("Padim", "Patchcore") if anomalib and site else ():
             line = [anomalib, HERE / "anomalib_peer.py", peer, site, work / peer, "--most-frames", "15"]
-            subprocess.run(
-                line,
-                env=os.environ | {"MALLOC_MMAP_THRESHOLD_": "131072"} if peer == "Patchcore" else None,
-                check=True,
-                capture_output=True,
-            )
+            thrifty = {"MALLOC_MMAP_THRESHOLD_": "131072"} if peer == "Patchcore" else {}
+            subprocess.run(line, env=os.environ | thrifty, check=True, capture_output=True)
             peer_ms = json.loads((work / peer / "timing.json").read_bytes())["frame_ms"]
-            print(f"  {peer}, inference alone: {peer_ms:.0f} ms, {peer_ms / frame_ms:.1f} times as long")
+            print(f"  {peer}, inference alone: {peer_ms:.0f} ms, {(peer_ms / ours_ms).round(2)} times as long")
 
 
 def sidescan(work: Path) -> None:

@@ -31,7 +31,8 @@ def is_calibration(path: Path) -> bool:
 
 def read_calibration(path: Path) -> list[Lens]:
     """The left or only camera's lens, then perhaps the right's."""
-    text = read_text(path)
+    if not (text := read_text(path)).strip():
+        raise DiveError(f"the calibration {path} is empty")
     try:
         lenses = _acfr(text) if path.suffix.lower() == ".calib" else [_ros(yaml.safe_load(text))]
     except (ValueError, KeyError, TypeError, IndexError, OverflowError, RecursionError, yaml.YAMLError) as error:
@@ -65,4 +66,4 @@ def _ros(tree: dict[str, dict[str, list[float]]]) -> Lens:
         np.array(list(map(float, tree[name]["data"]))) for name in ("camera_matrix", "distortion_coefficients")
     )
     size_px = int(tree["image_width"]), int(tree["image_height"])  # type: ignore[call-overload]
-    return Lens(size_px, matrix.reshape(3, 3), distortion, str(tree.get("distortion_model", "plumb_bob")), np.eye(4))
+    return Lens(size_px, matrix.reshape(3, 3), distortion, str(tree.get("distortion_model") or "plumb_bob"), np.eye(4))

@@ -100,7 +100,7 @@ class Folder:
         """And whether they are the camera's own."""
         found = {}
         for path in files:
-            if path.name == poses.ACFR_POSES:
+            if path.name.lower() == poses.ACFR_POSES:
                 found = {path: poses.acfr_poses(path, self._plane)}  # of several renavigations, the last
         acfr = bool(found)
         for path in () if acfr else files:

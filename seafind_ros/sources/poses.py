@@ -70,6 +70,8 @@ def acfr_poses(path: Path, plane: made.Plane) -> list[Pose]:
             turn = Rotation.from_matrix(frames.ENU_FROM_NED[:3, :3] @ ned_from_camera @ frames.CAMERA_DOWN[:3, :3].T)
             names, stamp_ns = (stem(fields[10]), stem(fields[11])), round(time_s * 1e6) * 1000
             poses.append(Pose(names, stamp_ns, plane.metres(latitude, longitude), depth_m, turn, altitude_m))
+    if not poses:
+        raise DiveError(f"{path} holds no pose")
     return poses
 
 

@@ -228,3 +228,11 @@ def test_georeferenced_frames(tmp_path, turn_deg):
         True,
         pytest.approx(0.3, abs=0.05),
     )
+
+
+@pytest.mark.parametrize(("name", "message"), [("stereo_pose_est.data", "holds no pose"), ("a.calib", "is empty")])
+def test_what_a_failed_export_leaves_is_refused(tmp_path, name, message):
+    cv2.imwrite(str(tmp_path / "a.png"), np.zeros((64, 64), np.uint8))
+    (tmp_path / name).touch()
+    with pytest.raises(DiveError, match=message):
+        replay(tmp_path, tmp_path / "out")
