@@ -6,6 +6,8 @@ cd "$(dirname "$0")/.."
 extras=${1:-}
 venv=$PWD/.work/venv
 ros=ros-${ROS_WHEELS:-jazzy}
+own=("$ros-rclpy")
+if [ "$ros" = ros-jazzy ]; then own=("$ros-rclpy==7.1.6" "$ros-python-cmake-module"); fi
 
 if [ ! -d "$venv" ]; then
   if [ -n "${ROS_DISTRO:-}" ]; then
@@ -24,9 +26,8 @@ if [ ! -e "$installed" ]; then
   echo "Installing packages into $venv"
   "$venv/bin/pip" install --quiet --upgrade pip
   if [ -z "${ROS_DISTRO:-}" ]; then
-    "$venv/bin/pip" install --quiet --constraint <(echo 'ros-jazzy-rclpy==7.1.6') \
-      colcon-{ros,bash,library-path,recursive-crawl} \
-      "$ros"-{rclpy,rmw-fastrtps-cpp,common-interfaces,ament-package,python-cmake-module} \
+    "$venv/bin/pip" install --quiet "${own[@]}" colcon-{ros,bash,library-path,recursive-crawl} \
+      "$ros"-{rmw-fastrtps-cpp,common-interfaces,ament-package} \
       "$ros"-rosidl-{default-generators,default-runtime,core-generators} \
       "$ros"-ament-cmake{,-ros,-include-directories,-gmock,-gtest,-pytest}
     # The wheels still name include folders of the machine that built them.
