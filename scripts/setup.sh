@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 extras=${1:-}
 venv=$PWD/.work/venv
 ros=ros-${ROS_WHEELS:-jazzy}
-own=("$ros-rclpy")
+own=("$ros-rclpy" "$ros-ament-cmake-ros-core")
 if [ "$ros" = ros-jazzy ]; then own=("$ros-rclpy==7.1.6" "$ros-python-cmake-module"); fi
 
 if [ ! -d "$venv" ]; then
