@@ -119,10 +119,8 @@ def results(work: Path, contacts: int) -> Path:
     """A dive's output folder."""
 
     def write(path: Path) -> None:
-        folder, rng = (
-            OutputFolder(path, "timing", changed(Settings(), {"navigation.datum": (-35, 150)})),
-            np.random.default_rng(0),
-        )
+        folder = OutputFolder(path, "timing", changed(Settings(), {"navigation.datum": (-35, 150)}))
+        rng = np.random.default_rng(0)
         for number in range(contacts):
             box = SeabedBox.square((number % 100 * 5.0, number // 100 * 5.0, -20.0), 0.3, 0.05)
             picture = cv2.imencode(".jpg", cv2.resize(rng.integers(0, 255, (30, 30, 3), np.uint8), (120, 120)))[

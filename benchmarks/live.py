@@ -47,11 +47,9 @@ class Bench:
         self.node, self.executor = rclpy.create_node("benchmark"), SingleThreadedExecutor()
         self.executor.add_node(self.node)
         self.publishers = {c: self.node.create_publisher(message_type(c.type), c.topic, qos(c)) for c in channels}
-        self.health, self.processes, self.start_s = (
-            dict[str, dict[str, str]](),
-            dict[str, psutil.Popen](),
-            dict[str, float](),
-        )
+        self.health = dict[str, dict[str, str]]()
+        self.processes = dict[str, psutil.Popen]()
+        self.start_s = dict[str, float]()
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._note, 10)
 
     def start(self, name: str, *parameters: str) -> None:
@@ -184,10 +182,8 @@ def endurance(work: Path, hours: int = 8) -> None:
         work / f"long-{hours}",
         lambda path: recording.write_messages(inputs.laps(replace(lap, camera=False, seed=1), 3600 * hours, 40), path),
     )
-    baseline, heard_s = (
-        inputs.made(work / f"long-baseline-{hours}", lambda path: build_baseline([earlier], path)),
-        {"frame": 0.0, "swath": 0.0},
-    )
+    baseline = inputs.made(work / f"long-baseline-{hours}", lambda path: build_baseline([earlier], path))
+    heard_s = {"frame": 0.0, "swath": 0.0}
     with running(
         {channel for _, channel, _ in inputs.laps(lap, 40, 40)}, f"baseline:={baseline}", "camera.backlog_s:=60"
     ) as bench:

@@ -105,10 +105,8 @@ def command(*words: object) -> str:
             "seafind_ros.cli",
             *(Path(scratch, "out") if w == "OUT" else str(w) for w in words),
         ]
-        started_s, process = (
-            time.perf_counter(),
-            subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL),
-        )
+        started_s = time.perf_counter()
+        process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         peak_kb = 0
         while process.poll() is None:
             status = Path(f"/proc/{process.pid}/status").read_text(encoding="ascii").partition("VmHWM:")[2].split()

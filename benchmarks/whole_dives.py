@@ -61,10 +61,8 @@ def judged(
         bag, work / f"{name}-out", model, changed(Settings(), {f"camera.{k}": v for k, v in values.items()})
     ).output
     with closing((logbook := open_logbook(out)).store):
-        reported, truths = (
-            {c.id for c in logbook.ranked()},
-            np.array([(t.east_m, t.north_m) for t in survey.targets if t.shape in UNSEEN]),
-        )
+        reported = {c.id for c in logbook.ranked()}
+        truths = np.array([(t.east_m, t.north_m) for t in survey.targets if t.shape in UNSEEN])
         return [
             (c, np.linalg.norm(truths - c.estimate.box.centre_m[:2], axis=1).min() < HIT_M, c.id in reported)
             for c in logbook.ranked(every=True)

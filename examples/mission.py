@@ -78,11 +78,9 @@ class Call(Step):
         self, service: str, kind: Any, mission: Mission, fields: Callable[[], dict], use: Callable = bool
     ) -> None:
         super().__init__(service, mission)
-        self._client, self._request, self._use = (
-            mission.create_client(kind, service),
-            lambda: kind.Request(**fields()),
-            use,
-        )
+        self._client = mission.create_client(kind, service)
+        self._request = lambda: kind.Request(**fields())
+        self._use = use
 
     def initialise(self) -> None:
         self._future = None

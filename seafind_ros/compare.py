@@ -3,13 +3,12 @@
 import csv
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import product
-from math import dist
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -38,9 +37,22 @@ Alter = Callable[[Array, Array], Array]
 _UNIT = np.array([[0.0, 0], [100, 0], [0, 100]])
 
 
+class PixelChange(NamedTuple):
+    """A row of changes.csv, in the pixels of BEFORE."""
+
+    x: float
+    y: float
+    kind: str
+    score: float
+    length_m: float
+    method: str
+    latitude: float | None = None
+    longitude: float | None = None
+
+
 @dataclass(frozen=True)
 class Compared:
-    changes: list[dict[str, Any]]
+    changes: list[PixelChange]
     areas_m2: Counter[Cover]
     aligned: bool  # anywhere
     pixel_m: Array  # of BEFORE
@@ -65,13 +77,13 @@ def compare(
     settings = settings or Settings()
     with closing(Raster(before_path)) as before, closing(Raster(after_path)) as after:
         pair, chain = _Pair(before, after, pixel_m, settings, alter), open_chain(model, settings)
-        changes, tiles, patches, areas_m2, foreign = list[dict[str, Any]](), [], [], Counter[Cover](), []
+        by_tile, tiles, patches, areas_m2, foreign = [], [], [], Counter[Cover](), []
         with replacing(output, (CHANGES, FLOW, TILES, COVERAGE)) as built:
             flow = np.lib.format.open_memmap(built / FLOW, "w+", np.float32, (*before.shape, 2))
             for tile in _tiles(pair, chain, progress):
                 flow[tile.core] = tile.flow()
                 watch(tile.before, tile.result.aligned, cv2.invertAffineTransform(tile.to_before))
-                changes += tile.changes(changes)
+                by_tile.append(list(tile.changes()))
                 cover, result = tile.on_core(tile.result.cover, cv2.INTER_NEAREST), tile.result
                 for kind in Cover:
                     areas_m2[kind] += round(np.count_nonzero(cover == kind) * pair.pixel_m.prod())
@@ -93,12 +105,8 @@ def compare(
                     else "they share no ground with data"
                 )
                 raise DiveError(f"{before_path} and {after_path} do not overlap: {why}")
-            changes.sort(key=lambda change: -change["score"])
-            _write_csv(
-                built / CHANGES,
-                "x,y,kind,score,length_m,method,latitude,longitude",
-                [list(change.values()) for change in changes],
-            )
+            changes = sorted(_each_once(by_tile, SAME_M / pair.pixel_m[0]), key=lambda change: -change.score)
+            _write_csv(built / CHANGES, ",".join(PixelChange._fields), changes)
             _write_csv(built / TILES, "x0,y0,x1,y1,alignment_confidence,method", tiles)
             coverage = {"areas_m2": {kind.name.lower(): areas_m2[kind] for kind in Cover}, "not_compared": patches}
             (built / COVERAGE).write_text(json.dumps(coverage), encoding="utf-8")
@@ -158,10 +166,8 @@ class _Tile:
             .astype(int)
             .tolist()
         )
-        shape, margin = (
-            (max(height, 32), max(width, 32)),
-            round(pair.settings.max_offset_m / pair.settings.resolution_m),
-        )
+        shape = (max(height, 32), max(width, 32))
+        margin = round(pair.settings.max_offset_m / pair.settings.resolution_m)
         self.to_before = np.column_stack([np.diag(pair.scale), low + (pair.scale - 1) / 2])
         origin, right, down = np.nan_to_num(
             pair.to_after(_applied(self.to_before, _UNIT + (0 if offset_px is None else offset_px))),
@@ -190,44 +196,33 @@ class _Tile:
         flow = _applied(self._to_after, here + self.result.flow) - _applied(self.to_before, here)
         return self.on_core(flow.astype(np.float32), cv2.INTER_LINEAR)
 
-    def changes(self, known: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        """Those on the tile's own ground or just past it, that no tile before has reported."""
-        pair, found = self._pair, []
+    def changes(self) -> Iterator[PixelChange]:
+        """Those on the tile's own ground or just past it."""
+        pair, slack = self._pair, 8 * self._pair.scale
         for kind, spots in self.result.changes.items():
-            for at, (log_odds, length_px) in zip(
-                _applied(self.to_before, spots[:, :2]), spots[:, 2:].tolist(), strict=True
-            ):
-                length_m, slack = length_px * pair.settings.resolution_m, 8 * pair.scale
+            for spot in spots:
+                at, log_odds = _applied(self.to_before, spot[:2]), float(spot[2])
+                length_m = float(spot[3]) * pair.settings.resolution_m
                 own = (at > self.corner - slack).all() and (at < self._end + slack).all()
-                again = own and any(
-                    old["kind"] == kind and dist((old["x"], old["y"]), at) * pair.pixel_m[0] < SAME_M for old in known
-                )
-                if own and not again and is_reportable(log_odds, length_m, pair.settings):
-                    latitude, longitude = (
-                        pair.before.geodetic(at[None])[0].round(9).tolist()
-                        if pair.before.georeferenced
-                        else (None, None)
-                    )
-                    x, y = at.round(1).tolist()
-                    found.append(
-                        {
-                            "x": x,
-                            "y": y,
-                            "kind": kind,
-                            "score": round(float(expit(log_odds)), 4),
-                            "length_m": round(length_m, 2),
-                            "method": self.result.method,
-                            "latitude": latitude,
-                            "longitude": longitude,
-                        }
-                    )
-        return found
+                if own and is_reportable(log_odds, length_m, pair.settings):
+                    (x, y), score = at.round(1).tolist(), round(float(expit(log_odds)), 4)
+                    place = pair.before.geodetic(at[None])[0].round(9).tolist() if pair.before.georeferenced else ()
+                    yield PixelChange(x, y, kind, score, round(length_m, 2), self.result.method, *place)
+
+
+def _each_once(by_tile: list[list[PixelChange]], reach_px: float) -> list[PixelChange]:
+    """Of a change that two tiles report, the earlier tile's is kept."""
+    changes = [change for own in by_tile for change in own]
+    tiles = [tile for tile, own in enumerate(by_tile) for _ in own]
+    pairs = KDTree(np.reshape([(change.x, change.y) for change in changes], (-1, 2))).query_pairs(reach_px)
+    again = {b for a, b in pairs if tiles[a] != tiles[b] and changes[a].kind == changes[b].kind}
+    return [change for index, change in enumerate(changes) if index not in again]
 
 
 def _applied(transform: Array, px: Array) -> Array:
     return px @ transform[:, :2].T + transform[:, 2]
 
 
-def _write_csv(path: Path, header: str, rows: list[list[Any]]) -> None:
+def _write_csv(path: Path, header: str, rows: Iterable[Iterable[Any]]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([header.split(","), *rows])

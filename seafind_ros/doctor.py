@@ -8,8 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from xml.etree import ElementTree as ET
 
-import numpy as np
-
 from seafind_ros.camera.detector import Detector
 from seafind_ros.errors import SeafindError
 from seafind_ros.files import free_bytes, nearest_existing
@@ -49,7 +47,7 @@ def _provider(provider: str, text: str, settings: Settings) -> Finding:
 
 def _camera(model: Path | None, settings: Settings) -> Finding:
     detector, started_s = Detector(model, settings), time.perf_counter()
-    detector.vae(np.zeros((384, 512, 3), np.uint8), detector.density)
+    detector.rehearse()
     if detector.vae.trouble:
         return FAIL, detector.vae.trouble
     return _provider(
@@ -84,13 +82,8 @@ def _dds() -> Finding:
     profile = os.environ.get("FASTDDS_DEFAULT_PROFILES_FILE") or os.environ.get("FASTRTPS_DEFAULT_PROFILES_FILE")
     sizes = [int(size.text or 0) for size in ET.parse(profile).iterfind(".//{*}segment_size")] if profile else []  # noqa: S314 (the user's own)
     if max(sizes, default=0) < LEAST_SEGMENT:
-        return (
-            WARN,
-            (
-                f"{setup}; a best-effort driver would lose large frames: "
-                "set FASTRTPS_DEFAULT_PROFILES_FILE to config/fastdds.xml"
-            ),
-        )
+        remedy = "give the camera's driver config/fastdds.xml as FASTRTPS_DEFAULT_PROFILES_FILE"
+        return WARN, f"{setup}; large frames would be late, or from a best-effort driver, lost: {remedy}"
     if (room := free_bytes(Path("/dev/shm"))) < 2 * max(sizes):  # noqa: S108
         return WARN, f"{setup}; /dev/shm has only {room >> 20} MB free, for segments of {max(sizes) >> 20} MB a process"
     return OK, f"{setup}; shared memory has room for large frames"

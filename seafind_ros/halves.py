@@ -62,11 +62,9 @@ class CameraHalf:
         single = changed(settings, {"inference.threads": 1})
         self._detector, self._queue = Detector(model, single, GPU_BATCH), ExposureQueue(settings)
         self._faults, self._density, self.provider = faults, density, self._detector.vae.provider
-        self._pool, self._ahead, self._batch = (
-            ThreadPoolExecutor(self._workers),
-            deque[Future[list[Shot]]](),
-            list[Exposure](),
-        )
+        self._pool = ThreadPoolExecutor(self._workers)
+        self._ahead = deque[Future[list[Shot]]]()
+        self._batch = list[Exposure]()
 
     def add(self, record: Record, logbook: Logbook) -> None:
         self._batch += self._queue.add(record)

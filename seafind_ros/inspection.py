@@ -38,11 +38,9 @@ class Inspection:
 
 
 def inspect_dive(path: Path, settings: Settings, progress: Progress = silent) -> Inspection:
-    dive, navigator, stamps = (
-        open_dive(path, settings),
-        Navigator(settings),
-        defaultdict[Channel, "array[int]"](lambda: array("q")),
-    )
+    dive = open_dive(path, settings)
+    navigator = Navigator(settings)
+    stamps = defaultdict[Channel, "array[int]"](lambda: array("q"))
     firsts, faults = dict[tuple[type, str], Record](), dict[str, None]()
     ticks, depths_m = iter(progress(range(dive.frame_count + dive.ping_count), "Reading")), array("d")
     try:
@@ -61,10 +59,8 @@ def inspect_dive(path: Path, settings: Settings, progress: Progress = silent) ->
         faults[str(error)] = None
     list(ticks)
 
-    facts, held = (
-        [fact for record in firsts.values() for fact in _facts(record, navigator, settings)],
-        {kind for kind, _ in firsts},
-    )
+    facts = [fact for record in firsts.values() for fact in _facts(record, navigator, settings)]
+    held = {kind for kind, _ in firsts}
     needed = [kind for kind in _MISSING if kind not in held and (dive.frame_count or kind is not Calibration)]
     missing = [_MISSING[kind] for kind in needed if not (kind is Fix and settings.navigation.datum)]
     # A vehicle is under water, so a z that is mostly positive points down.
@@ -100,13 +96,10 @@ def _facts(record: Record, navigator: Navigator, settings: Settings) -> list[str
         if record.side == "left" and navigator.frame_id:
             navigator.body_from_camera(record.frame_id)
         try:
-            return [
-                "the {} camera gives {} x {} pixels, in frame {!r}".format(
-                    record.side, *record.decode().size_px, record.frame_id
-                )
-            ]
+            width, height = record.decode().size_px
         except MessageError as error:
             return [f"the {record.side} camera's first frame cannot be read: {error}"]
+        return [f"the {record.side} camera gives {width} x {height} pixels, in frame {record.frame_id!r}"]
     if isinstance(record, Ping):
         navigator.body_from_sonar(record.frame_id)
         reach = f", to {record.step_m * (record.first + len(record.samples)):.0f} m" if record.step_m else ""
@@ -115,12 +108,8 @@ def _facts(record: Record, navigator: Navigator, settings: Settings) -> list[str
         axes = "NED" if navigator.enu_from_map is frames.ENU_FROM_NED else "ENU"
         turn = frames.flu_from_body(record.frame_id, record.body_frame_id, settings.navigation)
         body = "FRD" if turn is frames.FLU_FROM_FRD else "FLU"
-        return [
-            (
-                f"odometry's frame {record.frame_id!r} is read as {axes}, "
-                f"and the vehicle's {record.body_frame_id!r} as {body}"
-            )
-        ]
+        own = f"the vehicle's {record.body_frame_id!r} as {body}"
+        return [f"odometry's frame {record.frame_id!r} is read as {axes}, and {own}"]
     return [f"the first fix is at {record.latitude:.6f}, {record.longitude:.6f}"] if isinstance(record, Fix) else []
 
 

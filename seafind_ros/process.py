@@ -12,9 +12,8 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 def tune_process() -> None:
     # The matrices are small. More BLAS threads only spin, on cores that inference needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault(
-        "OPENCV_LOG_LEVEL", "SILENT"
-    )  # it remarks on every unusual TIFF tag; real faults are ours to word
+    # OpenCV remarks on every unusual TIFF tag; real faults are ours to word.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MOST_PIXELS))
     # By default each 10 MB frame is mapped afresh, and its page faults cost more than decoding it.
     if platform.libc_ver()[0] == "glibc":

@@ -88,8 +88,8 @@ def test_geotiffs_on_different_grids(tmp_path):
     before = geotiff(tmp_path / "before.tif", image([*STAYS, GONE], 1), 293_000)
     fine = cv2.resize(image([*STAYS, NEW], 2)[:, 200:], None, fx=2, fy=2)
     found = compare(before, geotiff(tmp_path / "after.tif", fine, 293_023, 0.05), tmp_path / "out").changes  # 3 m out
-    assert_both({(change["kind"], change["x"], change["y"]) for change in found})
-    assert found[0]["longitude"] == pytest.approx(150.73, abs=0.01)
+    assert_both({(change.kind, change.x, change.y) for change in found})
+    assert found[0].longitude == pytest.approx(150.73, abs=0.01)
     assert np.array([500, 200]) + np.load(tmp_path / "out/flow.npy")[200, 500] == pytest.approx([600.5, 400.5], abs=1.5)
     with pytest.raises(DiveError, match="do not overlap: they share no ground"):
         compare(before, geotiff(tmp_path / "far.tif", fine, 295_000), tmp_path / "out")

@@ -83,7 +83,7 @@ def test_doctor_passes_a_sound_vehicle_and_names_what_is_not(baseline, tmp_path,
     done = seafind("doctor", "--baseline", baseline, "-o", tmp_path, "--set", "inference.provider=cpu")
     assert done.returncode == 0
     assert all(text in done.stdout for text in ("ms a frame on cpu", "tiles over", "GB free"))
-    assert "would lose large frames" not in done.stdout
+    assert "large frames would be late" not in done.stdout
 
     monkeypatch.delenv("FASTRTPS_DEFAULT_PROFILES_FILE")
     damaged, newer = (shutil.copytree(baseline, tmp_path / name) / "baseline.sqlite" for name in ("damaged", "newer"))
@@ -93,4 +93,4 @@ def test_doctor_passes_a_sound_vehicle_and_names_what_is_not(baseline, tmp_path,
     for path, message in ((damaged, "is damaged"), (newer, "has baseline format 2")):
         done = seafind("doctor", "--baseline", path.parent, "--model", tmp_path)
         assert (done.returncode, done.stderr) == (1, "seafind: not ready: camera model, baseline\n")
-        assert (f"{path} {message}" in done.stdout, "would lose large frames" in done.stdout) == (True, True)
+        assert (f"{path} {message}" in done.stdout, "large frames would be late" in done.stdout) == (True, True)

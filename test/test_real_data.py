@@ -70,22 +70,18 @@ def test_the_sidescan_pairs(data, tmp_path, name, least_f1, most_px):
     for pair in (
         data / "sidescan/pairs" / row["pair"] for row in rows(data / "sidescan/pairs/pairs.csv") if row["set"] == name
     ):
-        found, truths = (
-            compare(pair / "before.png", pair / "after.png", tmp_path / pair.name).changes,
-            rows(pair / "changes.csv"),
-        )
+        found = compare(pair / "before.png", pair / "after.png", tmp_path / pair.name).changes
+        truths = rows(pair / "changes.csv")
         both += len(found) + len(truths)
         hits += sum(
             any(
-                c["kind"] == truth["kind"] and np.hypot(c["x"] - float(truth["x"]), c["y"] - float(truth["y"])) <= 10
+                c.kind == truth["kind"] and np.hypot(c.x - float(truth["x"]), c.y - float(truth["y"])) <= 10
                 for c in found
             )
             for truth in truths
         )
-        flow, marks = (
-            np.load(tmp_path / pair.name / "flow.npy"),
-            np.loadtxt(pair / "landmarks.csv", delimiter=",", skiprows=1, ndmin=2),
-        )
+        flow = np.load(tmp_path / pair.name / "flow.npy")
+        marks = np.loadtxt(pair / "landmarks.csv", delimiter=",", skiprows=1, ndmin=2)
         x, y = np.minimum(marks[:, :2].round().astype(int), np.array(flow.shape[1::-1]) - 1).T
         errors.extend(np.linalg.norm(marks[:, :2] + flow[y, x] - marks[:, 2:], axis=1))
     assert 2 * hits / both >= least_f1

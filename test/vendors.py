@@ -35,10 +35,8 @@ def as_nav_sts(survey):
         pose = survey.map_from_body(time_s)
         ned = frames.ENU_FROM_NED @ pose @ frames.FLU_FROM_FRD
         places = [make("cola2_msgs/DecimalLatLon", *at) for at in (true_position(survey, *pose[:2, 3]), survey.origin)]
-        position, turn = (
-            make("cola2_msgs/NED", *ned[:3, 3]),
-            make("cola2_msgs/RPY", *Rotation.from_matrix(ned[:3, :3]).as_euler("xyz")),
-        )
+        position = make("cola2_msgs/NED", *ned[:3, 3])
+        turn = make("cola2_msgs/RPY", *Rotation.from_matrix(ned[:3, :3]).as_euler("xyz"))
         rest = (pose[2, 3] + survey.depth_m, make("geometry_msgs/Point", 0.0, 0.0, 0.0), turn, turn, position, turn)
         return [
             (time_s, NAV_STS, make(NAV_STS.type, replace(body.header, frame_id="world_ned"), *places, position, *rest))

@@ -57,7 +57,11 @@ class Detector:
         if settings.density.restore:
             self.restore(Path(settings.density.restore).expanduser())
         for _ in range(1 if self.vae.provider == "cpu" else 3):  # a GPU tunes its kernels, then captures its graph
-            self.vae(np.zeros((*manifest.input_px[::-1], 3), np.uint8), self.density)
+            self.rehearse()
+
+    def rehearse(self) -> None:
+        """Run the networks on an empty picture."""
+        self.vae(np.zeros((*self.vae.input_px[::-1], 3), np.uint8), self.density)
 
     def process(self, exposure: Exposure) -> Look:
         return self.search(self.prepare([exposure])[0])
@@ -76,10 +80,8 @@ class Detector:
         # Score each patch by how badly the VAE rebuilds it, and how unlike this dive's seabed it is.
         patches, peaks = self.vae.score(shot.code, self.density), self.density.peaks
         anomaly, threshold = patches.anomaly, self.threshold
-        hint, heat = (
-            min(peaks.level(HINT_RATE), threshold) - 2 * SKIRT * self._over_object,
-            (0.5 + (anomaly - threshold) / 8).clip(0, 1),
-        )
+        hint = min(peaks.level(HINT_RATE), threshold) - 2 * SKIRT * self._over_object
+        heat = (0.5 + (anomaly - threshold) / 8).clip(0, 1)
         fixed = self.fixtures.update(shot.detail, anomaly > hint - SKIRT)
         anomaly[fixed] = NO_SCORE + 1
 

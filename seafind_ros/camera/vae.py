@@ -47,7 +47,7 @@ class Patches:
 
 class Vae:
     def __init__(self, path: Path, input_px: tuple[int, int], settings: InferenceSettings, gpu_batch: int = 1) -> None:
-        self._input_px = input_px
+        self.input_px = input_px
         self._encoder = Session(path / folder.ENCODER, settings, quantised=path / folder.QUANTISED, gpu_batch=gpu_batch)
         self._decoder = Session(path / folder.DECODER, settings)
         self.provider, self.batch = self._encoder.provider, self._encoder.batch
@@ -59,12 +59,12 @@ class Vae:
         return self._encoder.trouble or self._decoder.trouble
 
     def encode(self, pictures: Sequence[Array]) -> list[Code]:
-        codes, images = [], np.zeros((self.batch, *self._input_px[::-1], 3), np.uint8)
+        codes, images = [], np.zeros((self.batch, *self.input_px[::-1], 3), np.uint8)
         for start in range(0, len(pictures), self.batch):
             uprights = [picture.shape[0] > picture.shape[1] for picture in pictures[start : start + self.batch]]
             for image, picture, upright in zip(images, pictures[start:], uprights, strict=False):
                 laid = cv2.transpose(picture) if upright else picture
-                image[:] = without_rim(cv2.resize(laid, self._input_px))  # decoding has brought it near this size
+                image[:] = without_rim(cv2.resize(laid, self.input_px))  # decoding has brought it near this size
             features, latents = self._encoder(image=images)
             codes += [Code(features[[index]], latents[[index]], upright) for index, upright in enumerate(uprights)]
         return codes

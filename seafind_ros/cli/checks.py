@@ -27,10 +27,8 @@ def inspect(
 
     if output and output.exists():
         raise OutputError(f"{output} exists already; give a new file")
-    found, output = (
-        inspect_dive(dive, settings.load(config, overrides), progress),
-        output or Path(f"{dive.resolve().stem}.seafind.yaml"),
-    )
+    found = inspect_dive(dive, settings.load(config, overrides), progress)
+    output = output or Path(f"{dive.resolve().stem}.seafind.yaml")
     table(("input", "from", "messages", "Hz", "gaps", "longest, s"), found.rows)
     for label, lines in (("Found", found.facts), ("Not used", found.unused), ("Check", found.missing)):
         for line in lines:

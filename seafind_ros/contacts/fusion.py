@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import product
+from itertools import permutations, product
 from math import dist
 
 import numpy as np
@@ -114,14 +114,15 @@ class Fusion:
     def _fit(self, contact: Contact, other: Contact) -> float:
         """How far apart two contacts lie, if they may be one object, and otherwise -1."""
         own, theirs = contact.estimate, other.estimate
+        lengths = [(view.box.size_m[0], view.cut) for view in (own, theirs)]
         if contact.evidence.keys() & other.evidence.keys():
-            if other.turns[1] >= contact.turns[0] or not _sizes_agree(own, theirs, LENGTH_RATIO):
+            if other.turns[1] >= contact.turns[0] or not lengths_agree(lengths, LENGTH_RATIO):
                 return -1
             sigma_m = np.linalg.norm([self._drift * (own.run_m - theirs.run_m), own.box.sigma_m, theirs.box.sigma_m])
             gate_m, gap_m = min(GATE_SIGMAS * sigma_m, self._max_drift_m), self._gap_m(own, other.best.views)
             return gap_m if gap_m <= gate_m else -1
         camera = contact if "camera" in contact.evidence else other
-        if camera.confidence < CREDIBLE or not _sizes_agree(own, theirs, CROSS_RATIO):
+        if camera.confidence < CREDIBLE or not lengths_agree(lengths, CROSS_RATIO):
             return -1
         centre_m, covariance_m2 = self.whereabouts(other, own.run_m)
         sigma_m = (covariance_m2 + contact.covariance_m2).diagonal().max() ** 0.5
@@ -162,9 +163,8 @@ def _cell(place_m: Iterable[float]) -> tuple[int, int]:
     return int(east // CELL_M), int(north // CELL_M)
 
 
-def _sizes_agree(one: View, other: View, ratio: float) -> bool:
-    """A cut view may be any amount shorter than a whole one, but no view may be much longer."""
+def lengths_agree(lengths: Iterable[tuple[float, bool]], ratio: float) -> bool:
+    """Each length comes with whether it was cut. A cut one may be any amount shorter, but none may be much longer."""
     return all(
-        whole.cut or view.box.size_m[0] <= ratio * whole.box.size_m[0] + LENGTH_SLACK_M
-        for view, whole in ((one, other), (other, one))
+        cut or other_m <= ratio * length_m + LENGTH_SLACK_M for (length_m, cut), (other_m, _) in permutations(lengths)
     )

@@ -33,19 +33,15 @@ class Echoes:
 
     def added(self, tile: Tile) -> Tile:
         """The tile's x must run away from the sonar."""
-        change, (low, high) = (
-            np.zeros(tile.grid.shape, np.float32),
-            np.floor(np.divide(tile.grid.bounds_m, PITCH_M)).astype(int),
-        )
+        change = np.zeros(tile.grid.shape, np.float32)
+        low, high = np.floor(np.divide(tile.grid.bounds_m, PITCH_M)).astype(int)
         for cell in product(*(range(a, b + 1) for a, b in zip(low, high, strict=True))):
             rng = np.random.default_rng([part % 2**32 for part in cell])
             east_m, north_m = (np.add(cell, rng.uniform(0.3, 0.7, 2)) * PITCH_M).tolist()
             echo = Echo((east_m, north_m), float(rng.choice(LENGTHS_M)), int(rng.choice(GAINS_DB)))
             x, y = tile.grid.to_px(np.array(echo.at_m)).round().astype(int).tolist()
-            half, step = (
-                max(round(echo.length_m / tile.grid.resolution_m / 2), 2),
-                levels.PER_NEPER * echo.gain_db / 8.686,
-            )
+            half = max(round(echo.length_m / tile.grid.resolution_m / 2), 2)
+            step = levels.PER_NEPER * echo.gain_db / 8.686
             cv2.rectangle(change, (x, y - half), (x + round(2 * SHADOW_LENGTHS * half), y + half), (-step,), cv2.FILLED)
             cv2.ellipse(change, (x, y), (round(0.7 * half), half), 0, 0, 360, (step,), cv2.FILLED)
             if tile.grid.lookup(tile.seen, np.array([echo.at_m])).all():

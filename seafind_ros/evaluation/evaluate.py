@@ -105,7 +105,7 @@ def evaluate_pair(
             found.figures.append(quality.figure())
         else:  # they go into BEFORE, whose pixels the changes are given in
             compared = compare(before, after, built / RUN, pixel_m, model, settings, progress, alter=with_echoes)
-            places = [(change["x"], -change["y"]) for change in compared.changes if change["kind"] == "disappeared"]
+            places = [(change.x, -change.y) for change in compared.changes if change.kind == "disappeared"]
             found = echoes.evaluation(np.reshape(places, (-1, 2)) * compared.pixel_m)
         _write(found, built)
     return found

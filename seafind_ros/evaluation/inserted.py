@@ -62,10 +62,8 @@ def in_frames(dive: Dive, model: Path | None, settings: Settings, progress: Prog
         while len(trials) < TRIALS * len(cells) * index / dive.frame_count and (ends_m is not None or not in_metres):
             size, contrast = cells[len(trials) % len(cells)]
             if ends_m is not None and in_metres:
-                label, length = (
-                    f"{LENGTHS_M[size]:.2f} m",
-                    0.1 * LENGTHS_M[size] / np.linalg.norm(np.diff(ends_m, axis=0)),
-                )
+                label = f"{LENGTHS_M[size]:.2f} m"
+                length = 0.1 * LENGTHS_M[size] / np.linalg.norm(np.diff(ends_m, axis=0))
             else:
                 label, length = f"{SHARES[size]:.2f} of the width", SHARES[size]
             trials.append((label, f"contrast {contrast:.2f}", _is_found(rng, detector, shot, float(length), contrast)))

@@ -63,10 +63,8 @@ def of_frames(run: Path, labels: list[Row], prevalence: float | None) -> Evaluat
         found[box["frame"].removeprefix("./")].append([float(box[name]) for name in BOXES[1:]])
     hits = 0
     for name, rows in truths.items():
-        corners, centres = (
-            _numbers(rows, BOXES[1:]).reshape(-1, 2, 2),
-            np.reshape(found[name], (-1, 1, 2, 2)).mean(axis=2),
-        )
+        corners = _numbers(rows, BOXES[1:]).reshape(-1, 2, 2)
+        centres = np.reshape(found[name], (-1, 1, 2, 2)).mean(axis=2)
         hits += matched(
             ((centres >= corners.min(axis=1) - BOX_MARGIN_PX) & (centres <= corners.max(axis=1) + BOX_MARGIN_PX)).all(
                 axis=2
@@ -100,10 +98,10 @@ def of_contacts(run: Path, labels: list[Row], least_change: float) -> Evaluation
 
 
 def of_pair(compared: Compared, labels: list[Row], least: float) -> Evaluation:
-    found = np.array([(change["x"], change["y"]) for change in compared.changes]).reshape(-1, 2)
-    same = np.array([np.isin(_kinds(labels), ("", change["kind"])) for change in compared.changes], bool)
+    found = np.array([(change.x, change.y) for change in compared.changes]).reshape(-1, 2)
+    same = np.array([np.isin(_kinds(labels), ("", change.kind)) for change in compared.changes], bool)
     near = cdist(found * compared.pixel_m, _numbers(labels, PIXELS) * compared.pixel_m) <= PAIR_HIT_M
-    scores = np.array([change["score"] for change in compared.changes])
+    scores = np.array([change.score for change in compared.changes])
     return _of(scores, near & same.reshape(near.shape), scores >= least, 0, compared.areas_m2[Cover.COMPARED] / 1e4)
 
 

@@ -83,9 +83,8 @@ class SeafindNode(LifecycleNode):
 
     def provider_warnings(self, provider: str) -> list[str]:
         unasked = provider == "cpu" and self.settings.inference.provider != "cpu"
-        return [
-            "no GPU provider loaded, so inference runs on the CPU (set inference.provider: cpu if that is meant)"
-        ] * unasked
+        warning = "no GPU provider loaded, so inference runs on the CPU (set inference.provider: cpu if that is meant)"
+        return [warning] if unasked else []
 
     def resume(self, navigator: Navigator) -> None:
         """After a restart, take the track and the fixes so far from the dive's store."""

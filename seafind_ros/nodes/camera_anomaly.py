@@ -123,13 +123,10 @@ class CameraAnomaly(SeafindNode):
         try:
             look = self._detector.process(exposure)
             remarks = (*self._remarks(), *filter(None, [self._detector.vae.trouble]))
-            frame, map_frame = (
-                replace(look.frame, lost=lost - self._lost, remarks=remarks),
-                self._queue.navigator.frame_id,
-            )
-            self._publisher.publish(
-                message := anomaly_array(frame, exposure.left.frame_id, map_frame, self.settings.navigation)
-            )
+            frame = replace(look.frame, lost=lost - self._lost, remarks=remarks)
+            map_frame = self._queue.navigator.frame_id
+            message = anomaly_array(frame, exposure.left.frame_id, map_frame, self.settings.navigation)
+            self._publisher.publish(message)
             self._processed, self._frame_ms = self._processed + 1, 1000 * (time.monotonic() - started_s)
             self._lost, self._lost_s = lost, started_s if frame.lost else self._lost_s
             self._show(look, message.header)

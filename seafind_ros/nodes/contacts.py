@@ -133,11 +133,9 @@ class Contacts(SeafindNode):
             self._results.commit()  # first, so that no contact is published and then forgotten
             if write and (self._unwritten or self._written != (logbook.tally["turns"], self._updates)):
                 write()
-                self._written, self._written_s, self._unwritten = (
-                    (logbook.tally["turns"], self._updates),
-                    time.monotonic(),
-                    "",
-                )
+                self._written = (logbook.tally["turns"], self._updates)
+                self._written_s = time.monotonic()
+                self._unwritten = ""
         except (OSError, OutputError) as error:
             self._unwritten = f"results are published, but not stored: {described(error)}"
         if not same:

@@ -150,19 +150,10 @@ def _check(numbers: list[float]) -> None:
 
 def _detection(found: Any, settings: NavigationSettings) -> Detection:
     (box, earth), ranged = boxes(found.seabed, settings), bool(found.range_source)
-    _check(
-        [
-            found.x0,
-            found.y0,
-            found.x1,
-            found.y1,
-            found.score,
-            found.rarity,
-            *[found.range_m, found.length_m, found.width_m] * ranged,
-        ]
-    )
+    box_px = found.x0, found.y0, found.x1, found.y1
+    _check([*box_px, found.score, found.rarity, *[found.range_m, found.length_m, found.width_m] * ranged])
     return Detection(
-        box_px=(found.x0, found.y0, found.x1, found.y1),
+        box_px=box_px,
         score=found.score,
         rarity=found.rarity,
         cut=found.cut,

@@ -67,10 +67,8 @@ def detections_2d(look: Look, header: Header) -> Any:
         (x0, y0, x1, y1), one, guess = found.box_px, single(header=header), result()
         one.bbox.center.position.x, one.bbox.center.position.y = (x0 + x1) / 2, (y0 + y1) / 2
         one.bbox.size_x, one.bbox.size_y = x1 - x0, y1 - y0
-        guess.hypothesis.class_id, guess.hypothesis.score = (
-            "anomaly",
-            float(1 / (1 + np.exp(look.frame.threshold - found.score))),
-        )
+        guess.hypothesis.class_id = "anomaly"
+        guess.hypothesis.score = float(1 / (1 + np.exp(look.frame.threshold - found.score)))
         one.results.append(guess)
         message.detections.append(one)
     return message
@@ -104,11 +102,9 @@ def fixes(contacts: list[Any], header: Header) -> Iterator[NavSatFix]:
         if contact.seabed.georeferenced:
             at, covariance = contact.seabed.geo_centre, np.pad(np.reshape(contact.covariance, (2, 2)), (0, 1)).ravel()
             fix = NavSatFix(header=header, latitude=at.latitude, longitude=at.longitude, altitude=-at.depth_m)
-            fix.status.status, fix.position_covariance, fix.position_covariance_type = (
-                0,
-                covariance,
-                NavSatFix.COVARIANCE_TYPE_KNOWN,
-            )
+            fix.status.status = 0
+            fix.position_covariance = covariance
+            fix.position_covariance_type = NavSatFix.COVARIANCE_TYPE_KNOWN
             yield fix
 
 

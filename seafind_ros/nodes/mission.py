@@ -59,11 +59,9 @@ class Desk:
     def revisit(self, request: Any) -> dict[str, Any]:
         logbook, names = self._logbook, ("altitude_m", "turn_radius_m", "speed_m_s", "time_budget_s")
         asked = {f"revisit.{name}": getattr(request, name) for name in names if getattr(request, name)}
-        contact, settings, (stamp_ns, pose) = (
-            logbook.fusion.find(request.id),
-            changed(logbook.settings, asked).revisit,
-            self._pose(),
-        )
+        contact = logbook.fusion.find(request.id)
+        settings = changed(logbook.settings, asked).revisit
+        stamp_ns, pose = self._pose()
         swath = 2 * tan(radians(settings.field_of_view_deg) / 2)
         if self.lens:  # the shorter side, whichever way the camera is turned
             swath = np.ptp(
@@ -83,10 +81,8 @@ class Desk:
             (complex(*pose[:2, 3]), float(np.arctan2(pose[1, 0], pose[0, 0]))), centre_m, covariance_m2, box.size_m[0]
         )
 
-        anchor, header = (
-            logbook.navigator.tie.anchor(run_m),
-            Header(stamp=time_message(stamp_ns), frame_id=logbook.navigator.frame_id),
-        )
+        anchor = logbook.navigator.tie.anchor(run_m)
+        header = Header(stamp=time_message(stamp_ns), frame_id=logbook.navigator.frame_id)
         geodetic = anchor.geodetic(plan.places_m).tolist() if anchor else []
         places_m = np.column_stack([plan.places_m, np.full(len(plan.places_m), box.centre_m[2] + settings.altitude_m)])
         return {

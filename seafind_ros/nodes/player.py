@@ -122,9 +122,8 @@ def _copied(source: Any, kind: Any) -> Any:
             nested = getattr(import_module(f"{package}.msg"), inner)
             value = [_copied(item, nested) for item in value] if isinstance(value, list) else _copied(value, nested)
         elif isinstance(empty := getattr(target, name), array):
-            empty.frombytes(
-                np.ascontiguousarray(value, empty.typecode).view(np.uint8).data
-            )  # a list is checked item by item
+            # A list would be checked item by item.
+            empty.frombytes(np.ascontiguousarray(value, empty.typecode).view(np.uint8).data)
             continue
         elif isinstance(empty, float):
             value = float(value)

@@ -162,10 +162,8 @@ class SidescanChange(SeafindNode):
 
     def _publish(self, results: list[SwathResult]) -> None:
         for result in results:
-            remarked, map_frame = (
-                replace(result, remarks=tuple(self._remarks())),
-                self._sweepers[0][0].navigator.frame_id,
-            )
+            remarked = replace(result, remarks=tuple(self._remarks()))
+            map_frame = self._sweepers[0][0].navigator.frame_id
             self._publisher.publish(change_array(remarked, map_frame, self.settings.navigation))
             self._last, self._swaths, self._changes = result, self._swaths + 1, self._changes + len(result.changes)
 

@@ -89,9 +89,8 @@ def _kml(features: list[Feature]) -> bytes:
             text = _NOT_IN_XML.sub(" ", "" if value is None else str(value)).replace("&", "&amp;").replace("<", "&lt;")
             SubElement(SubElement(data, "Data", name=name), "value").text = text
         if feature["geometry"]:
-            SubElement(
-                SubElement(mark, "Point"), "coordinates"
-            ).text = f"{about['longitude']:.9f},{about['latitude']:.9f}"
+            point = SubElement(mark, "Point")
+            SubElement(point, "coordinates").text = f"{about['longitude']:.9f},{about['latitude']:.9f}"
     return bytes(tostring(root, "utf-8", xml_declaration=True))
 
 

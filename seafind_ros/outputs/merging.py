@@ -9,7 +9,7 @@ import pymap3d
 from scipy.spatial import KDTree
 
 from seafind_ros.contacts.contact import SURE
-from seafind_ros.contacts.fusion import CROSS_RATIO, GATE_SIGMAS, LENGTH_RATIO, LENGTH_SLACK_M
+from seafind_ros.contacts.fusion import CROSS_RATIO, GATE_SIGMAS, LENGTH_RATIO, lengths_agree
 from seafind_ros.outputs.geojson import Feature
 from seafind_ros.outputs.sheet import Sheet
 
@@ -90,9 +90,6 @@ def _objects(sheets: dict[str, Sheet]) -> list[Members]:
 
 def _alike(one: dict[str, Any], other: dict[str, Any], gap_m: float) -> bool:
     ratio = LENGTH_RATIO if one["camera_sightings"] and other["camera_sightings"] else CROSS_RATIO
-    sized = all(
-        not b["seen_whole"] or a["length_m"] <= ratio * b["length_m"] + LENGTH_SLACK_M
-        for a, b in ((one, other), (other, one))
-    )
+    sized = lengths_agree([(about["length_m"], not about["seen_whole"]) for about in (one, other)], ratio)
     reach_m = GATE_SIGMAS * hypot(one["sigma_m"], other["sigma_m"]) + max(one["length_m"], other["length_m"]) / 2
     return sized and gap_m <= reach_m and (one["kind"] == "disappeared") == (other["kind"] == "disappeared")

@@ -26,8 +26,10 @@ class Tables:
         self._folder, self._turn, self._sizes = folder, 0, dict.fromkeys(TABLES, 0)
 
     def extend(self, store: Store) -> None:
-        texts = {name: io.StringIO("" if self._sizes[name] else f"{header}\r\n") for name, header in TABLES.items()}
-        frames, detections, swaths = (csv.writer(text) for text in texts.values() if text.seek(0, io.SEEK_END) >= 0)
+        texts = {name: io.StringIO() for name in TABLES}
+        for name, header in TABLES.items():
+            texts[name].write("" if self._sizes[name] else f"{header}\r\n")
+        frames, detections, swaths = map(csv.writer, texts.values())
         turn = self._turn
         for turn, frame, contacts in store.frames(self._turn):  # noqa: B007 (the last is kept)
             # With ./ before it, a name like =1+1.jpg is the same file, and no formula.

@@ -58,10 +58,8 @@ def align(fixed: Array, moving: Array, networks: Networks | None) -> Alignment:
 def search(fixed: Array, moving: Array) -> Alignment:
     """The best shift and turn between two textures, with a confidence by how far it beats every other."""
     small, large = _halved(fixed), _halved(moving)
-    shifts, size = (
-        np.subtract(large.shape, small.shape) + 1,
-        [fft.next_fast_len(side, real=True) for side in large.shape],
-    )
+    shifts = np.subtract(large.shape, small.shape) + 1
+    size = [fft.next_fast_len(side, real=True) for side in large.shape]
 
     def correlated(spectrum: Array, image: Array) -> Array:
         return fft.irfft2(spectrum * fft.rfft2(image, size).conj(), size)[: shifts[0], : shifts[1]]

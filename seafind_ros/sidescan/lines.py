@@ -57,10 +57,8 @@ class LineMaker:
         self._waiting.append(ping)
         ready = 0
         for waiting in self._waiting:
-            age_ns, lead_ns = (
-                abs(ping.stamp_ns - waiting.stamp_ns),
-                waiting.stamp_ns - (self._navigator.poses.newest_ns or 0),
-            )
+            age_ns = abs(ping.stamp_ns - waiting.stamp_ns)
+            lead_ns = waiting.stamp_ns - (self._navigator.poses.newest_ns or 0)
             patience_ns = HOLD_NS if lead_ns <= 0 else self._settings.navigation.max_gap_s * SECOND_NS
             if age_ns < patience_ns and len(self._waiting) - ready <= MOST_WAITING:
                 break

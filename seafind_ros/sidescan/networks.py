@@ -46,9 +46,8 @@ class Networks:
         alone = [run_padded(self._objects, [plane])[0] for plane in planes]
         # A change should look like an object by itself, and have none across from it, however differently lit.
         for own, ours, theirs in zip(maps, alone, alone[::-1], strict=True):
-            own[0] += OWN_WEIGHT * cv2.dilate(ours, np.ones((3, 3))).clip(-5, 2) - cv2.dilate(
-                theirs, np.ones((5, 5))
-            ).clip(0, 5)
+            own[0] += OWN_WEIGHT * cv2.dilate(ours, np.ones((3, 3))).clip(-5, 2)
+            own[0] -= cv2.dilate(theirs, np.ones((5, 5))).clip(0, 5)
         return _spots(maps[0], both), _spots(maps[1], both)
 
     def objects(self, raster: Array) -> Array:

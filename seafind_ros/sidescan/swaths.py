@@ -50,10 +50,8 @@ class SwathMaker:
         swaths, progress = [], 0.0
         if self._lines:
             progress, last = self._lines[-1]
-            step_m, turn_rad = (
-                dist(line.foot_m[:2], last.foot_m[:2]),
-                abs(remainder(line.look_rad - last.look_rad, tau)),
-            )
+            step_m = dist(line.foot_m[:2], last.foot_m[:2])
+            turn_rad = abs(remainder(line.look_rad - last.look_rad, tau))
             if step_m > JUMP_M or turn_rad > TILE_RAD / 3 or len(line.intensity) != len(last.intensity):
                 swaths, progress = self.flush(), 0.0
             elif (step := max(step_m / TILE_M, self._turned_rad(line) / TILE_RAD)) < LEAST_STEP:
@@ -140,16 +138,13 @@ def _gridded(lines: list[Line], planes: list[Array], resolution_m: float) -> tup
 
     top, rows = np.floor(along.min()), int(np.ptp(along)) + 2
     apart = (rows + 1) * np.arange(len(columns))[:, None]  # so that one interpolation serves every column
-    known, edges = (
-        (along.T - top + apart).ravel(),
-        np.clip(np.arange(rows + 1), along[:1].T - top, along[-1:].T - top) + apart,
-    )
+    known = (along.T - top + apart).ravel()
+    edges = np.clip(np.arange(rows + 1), along[:1].T - top, along[-1:].T - top) + apart
     gridded = []
     for plane in planes:
         values = cv2.remap(plane.astype(np.float32), places, None, cv2.INTER_LINEAR)
         values = np.where(forward, values, values[::-1])
         integral = np.pad(np.cumsum((values[1:] + values[:-1]) / 2 * steps, axis=0), ((1, 0), (0, 0)))
         gridded.append(np.diff(np.interp(edges, known, integral.T.ravel()), axis=1).T.astype(np.float32, order="C"))
-    return Grid(
-        frame.to_m(np.array([columns[0], top + 0.5])), frame.angle_rad, resolution_m, (rows, len(columns))
-    ), gridded
+    origin_m = frame.to_m(np.array([columns[0], top + 0.5]))
+    return Grid(origin_m, frame.angle_rad, resolution_m, (rows, len(columns))), gridded

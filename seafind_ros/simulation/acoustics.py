@@ -66,10 +66,8 @@ def add_scours(rng: Generator, terrain: Terrain) -> None:
     """Trawl and anchor marks."""
     marks = np.zeros_like(terrain.height_m)
     for _ in range(rng.poisson(marks.size / 2500) + 1):
-        start, heading = (
-            rng.uniform(0, 1, 2) * marks.shape[::-1],
-            rng.uniform(0, 7) + np.linspace(0, rng.normal(0, 0.7), 12),
-        )
+        start = rng.uniform(0, 1, 2) * marks.shape[::-1]
+        heading = rng.uniform(0, 7) + np.linspace(0, rng.normal(0, 0.7), 12)
         path = start + np.cumsum(np.column_stack([np.cos(heading), np.sin(heading)]), axis=0) * rng.uniform(4, 25)
         cv2.polylines(
             marks,

@@ -7,11 +7,9 @@ from seafind_ros.simulation.recording import true_position, write_bag
 from seafind_ros.simulation.sonar import Echoer, Sonar
 from seafind_ros.simulation.survey import Survey, Target
 
-STAYS, GOES, COMES = (
-    Echoer("disc", 5.5, 9.0, 1.0, 0.3),
-    Echoer("box", 2.5, 7.0, 1.0, 0.3),
-    Echoer("cylinder", 4.0, -5.0, 1.4, 0.3),
-)
+STAYS = Echoer("disc", 5.5, 9.0, 1.0, 0.3)
+GOES = Echoer("box", 2.5, 7.0, 1.0, 0.3)
+COMES = Echoer("cylinder", 4.0, -5.0, 1.4, 0.3)
 _SONAR = Sonar((STAYS, GOES), range_m=14, samples=400, extent_m=50)
 EARLIER = Survey(sonar=_SONAR, camera=False, seed=8)
 REPEAT = Survey(sonar=replace(_SONAR, objects=(STAYS, COMES)))

@@ -69,10 +69,8 @@ class Survey:
     start_m: tuple[float, float] = (0.0, 0.0)  # these two move and turn the whole track; the camera's seabed stays put
     turn_rad: float = 0.0
     bias_m: tuple[float, float] = (0.0, 0.0)  # of odometry and fixes alike, which no fix can reveal
-    patch_m: tuple[float, float] = (
-        0.0,
-        0.0,
-    )  # where the camera's seabed starts; beyond it, it is mirrored, less the targets
+    # Where the camera's seabed starts; beyond it, it is mirrored, less the targets.
+    patch_m: tuple[float, float] = (0.0, 0.0)
     camera_range_m: float = 4.5  # higher up, no picture is taken
     seed: int = 7
 

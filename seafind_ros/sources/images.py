@@ -16,9 +16,8 @@ SMALLEST_PX, NARROWEST = 32, 10
 JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 JPEG_FRAMES = set(range(0xFFC0, 0xFFD0)) - {0xFFC4, 0xFFC8, 0xFFCC}  # the others among them are tables
 PNG_START = b"\x89PNG"
-_GAMMA_FROM_ROOT = (
-    (255 * np.linspace(0, 1, 256) ** (2 / 2.2)).round().astype(np.uint8)
-)  # a root is quick; a power is not
+# A root is quick; a power is not.
+_GAMMA_FROM_ROOT = (255 * np.linspace(0, 1, 256) ** (2 / 2.2)).round().astype(np.uint8)
 _JPEG_SEGMENT = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")  # a marker with a length; decoders skip all else
 _REDUCTIONS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
@@ -59,10 +58,8 @@ def raw_pixels(
 def compressed_picture(data: Array, image_format: str) -> Picture:
     """From a JPEG, PNG or TIFF. Only its format string can say that it holds a Bayer mosaic."""
     known = _ENCODING.match(image_format.lower())
-    layout, flags = (
-        known[1] if known and known[1].startswith("bayer") else "mono",
-        cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR,
-    )
+    layout = known[1] if known and known[1].startswith("bayer") else "mono"
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
     content = data.tobytes() if data[:2].tobytes() == JPEG_START else data[:24].tobytes()
     size_px = _stated_size(content)
     _check_size(size_px or (1, 1))

@@ -41,9 +41,8 @@ class Row:
         found = _NUMBER.fullmatch(text)
         if not found or not isfinite(value := float(found[1].replace(",", "."))):
             raise DiveError(f"{self.place}: {name} is {self.cells[name]!r}, which is not a plain number")
-        return (-abs(value) if found[2] in ("s", "w") and name in ("latitude", "longitude") else value) * self.scales[
-            name
-        ]
+        south_or_west = found[2] in ("s", "w") and name in ("latitude", "longitude")
+        return (-abs(value) if south_or_west else value) * self.scales[name]
 
     def number(self, name: str) -> float:
         if (value := self.optional(name)) is None:

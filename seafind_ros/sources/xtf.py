@@ -73,9 +73,8 @@ class _File:
                 channel = XTFPingChanHeader.from_buffer_copy(packet, at)
                 info, at = self.channels[channel.ChannelNumber], at + sizeof(XTFPingChanHeader)
                 kind = "<f4" if info.SampleFormat == IEEE_FLOAT else f"<u{info.BytesPerSample}"
-                samples = np.frombuffer(
-                    packet, kind, channel.NumSamples or info.Reserved, at
-                )  # older files use the latter
+                count = channel.NumSamples or info.Reserved  # older files use the latter
+                samples = np.frombuffer(packet, kind, count, at)
                 weight = 2.0 ** -np.clip(channel.Weight, -32, 32)
                 found[channel.ChannelNumber], at = (channel.SlantRange, samples * weight), at + samples.nbytes
         except (ValueError, IndexError, TypeError) as error:

@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
+from typing import TypeVar
 
 import numpy as np
 import onnx
@@ -22,6 +23,8 @@ OPSET, IR_VERSION = 18, 8  # what the ONNX Runtime of JetPack 6 reads
 HALF = ".half"
 ANY_SIZE: dict[int, object] = dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)
 LARGE = 4096  # weights in a tensor
+
+Network = TypeVar("Network", bound=torch.nn.Module)
 
 
 def read_weights(network: torch.nn.Module, path: Path) -> None:
@@ -45,7 +48,7 @@ def write_graph(
     onnx.save(model, path)
 
 
-def folded(network: torch.nn.Module) -> torch.nn.Module:
+def folded(network: Network) -> Network:
     """A copy in which each batch norm is part of the convolution before it."""
     network = deepcopy(network.eval())
     for module in list(network.modules()):

@@ -71,7 +71,8 @@ class Scorer(Decoder):
 
     def forward(self, latent: Tensor, features: Tensor, mean: Tensor, whitening: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
         residual, error = super().forward(latent, features)
-        vectors = torch.cat([latent, residual], 1).flatten(0, 1).flatten(1).T  # the latent alone would discard the anomaly
+        # The latent alone would discard the anomaly.
+        vectors = torch.cat([latent, residual], 1).flatten(0, 1).flatten(1).T
         white = (vectors - mean) @ whitening
         return vectors, error[0, 0], ((white * white).mean(1) + 1e-6).log().reshape(error.shape[2:])
 
@@ -93,8 +94,7 @@ class Vae(nn.Module):
         half.backbone.half()
         half.context.half()
         whole, halved = (
-            exported(encoder, {"image": image}, ["features", "latent"], {0: "batch"})
-            for encoder in (quick, half)
+            exported(encoder, {"image": image}, ["features", "latent"], {0: "batch"}) for encoder in (quick, half)
         )
         samples = ({"image": picture[None]} for picture in pictures)
         write_quantised(whole, samples, path / folder.QUANTISED, "Resize")

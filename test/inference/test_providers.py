@@ -68,11 +68,9 @@ def test_a_bound_batch_gives_what_single_runs_give():
         options.add_free_dimension_override_by_name("batch", batch)
         return onnxruntime.InferenceSession(GENERAL_MODEL / "encoder.onnx", options, providers=["CPUExecutionProvider"])
 
-    images, bound, single = (
-        np.random.default_rng(0).integers(0, 255, (2, 384, 512, 3), np.uint8),
-        Bound(session(2), "cpu"),
-        session(1),
-    )
+    images = np.random.default_rng(0).integers(0, 255, (2, 384, 512, 3), np.uint8)
+    bound = Bound(session(2), "cpu")
+    single = session(1)
     first, second = bound({"image": images}), bound({"image": images[::-1]})
     assert first[1][1] == pytest.approx(single.run(None, {"image": images[1:]})[1][0], abs=0.02)
     assert first[1][1] == pytest.approx(second[1][0], abs=0.02)  # and the first result was not overwritten

@@ -241,10 +241,8 @@ def test_the_density_the_tie_and_a_baseline_being_recorded_survive_a_kill(rig):
     )
     recorded, names = rig.folder / "recorded", ("camera_anomaly", "sidescan_change")
     rig.start("contacts")
-    nodes, feed = (
-        [rig.start(name, record_baseline=recorded) for name in names],
-        rig.feed(replace(survey, line_length_m=46), rate=2),
-    )
+    nodes = [rig.start(name, record_baseline=recorded) for name in names]
+    feed = rig.feed(replace(survey, line_length_m=46), rate=2)
     feed.until(lambda: feed.time_s > 12 and (rig.folder / "out/density-test.npz").exists())
     for node in nodes:
         node.kill()
@@ -265,10 +263,8 @@ def test_the_launch_file_starts_a_dead_node_again(rig):
     if not shutil.which("ros2"):
         pytest.skip("this ROS install has no ros2 launch")
     arguments = [f"namespace:={rig.namespace}", f"output:={rig.folder / 'out'}"]
-    launch, heard = (
-        rig.spawn("launch", ["ros2", "launch", "seafind_ros", "seafind.launch.py", *arguments]),
-        rig.listen(ContactArray, "contacts"),
-    )
+    launch = rig.spawn("launch", ["ros2", "launch", "seafind_ros", "seafind.launch.py", *arguments])
+    heard = rig.listen(ContactArray, "contacts")
     feed = rig.feed(CRAWL)
     for _ in range(2):
         count = len(heard[-1].contacts) if heard else 0

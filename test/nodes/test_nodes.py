@@ -114,11 +114,9 @@ def test_an_overloaded_node_ends_on_the_newest_frame_and_counts_the_rest(rig, sh
 
 def test_a_restarted_contacts_node_resumes_and_catches_up(rig, short_bag):
     rig.start("camera_anomaly", camera__backlog_s=60)
-    first, published, heard = (
-        rig.start("contacts"),
-        rig.listen(ContactArray, "contacts"),
-        rig.listen(AnomalyArray, "anomalies"),
-    )
+    first = rig.start("contacts")
+    published = rig.listen(ContactArray, "contacts")
+    heard = rig.listen(AnomalyArray, "anomalies")
     rig.play(short_bag, rate=0.5)
     rig.until(lambda: published and published[-1].contacts)
     first.kill()
@@ -201,11 +199,9 @@ def test_launch_files_run_to_a_clean_ctrl_c(rig, short_bag, file):
 
 
 def test_the_sidescan_node_gives_the_changes_of_a_replay_and_records_a_baseline(rig, baseline):
-    survey, bag, recorded = (
-        sonar_survey((*STAYS, NEW), bias_m=(3, -2), ned=True),
-        rig.folder / "bag",
-        rig.folder / "recorded",
-    )
+    survey = sonar_survey((*STAYS, NEW), bias_m=(3, -2), ned=True)
+    bag = rig.folder / "bag"
+    recorded = rig.folder / "recorded"
     recording.write_bag(survey, bag)
     expected = assert_sidescan_node_equals_replay(rig, bag, baseline, record_baseline=recorded)
     assert_changes(survey, expected)
@@ -222,10 +218,8 @@ def test_the_sidescan_node_gives_the_changes_of_the_benchmark_survey(rig, data):
 
 def assert_sidescan_node_equals_replay(rig, dive, baseline, **parameters):
     offline = replay(dive, rig.folder / "offline", baseline=baseline)
-    nodes, heard = (
-        [rig.start("sidescan_change", baseline=baseline, **parameters), rig.start("contacts")],
-        rig.listen(ChangeArray, "changes"),
-    )
+    nodes = [rig.start("sidescan_change", baseline=baseline, **parameters), rig.start("contacts")]
+    heard = rig.listen(ChangeArray, "changes")
     rig.play(dive, rate=3)
     rig.until(
         lambda: (

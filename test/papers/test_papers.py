@@ -108,6 +108,6 @@ def test_the_papers_chain_runs_in_compare_and_names_a_missing_network(passes, ne
         cv2.imwrite(str(tmp_path / name), raster)
     chosen = settings(sidescan__alignment="orb", sidescan__detector="difference", sidescan__min_confidence=0.1)
     changes = compare(tmp_path / "before.png", tmp_path / "after.png", tmp_path, None, networks, chosen).changes
-    assert min(np.hypot(change["x"] - 108, change["y"] - 115) for change in changes) < 12
+    assert min(np.hypot(change.x - 108, change.y - 115) for change in changes) < 12
     with pytest.raises(ModelError, match="train-sidescan --paper"):
         open_chain(None, chosen)

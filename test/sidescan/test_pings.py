@@ -71,10 +71,8 @@ def test_beam_pattern_and_a_gain_change_leave_no_trace_and_a_dropout_is_masked()
 
 @given(st.floats(-7, 7), st.floats(-7, 7), st.floats(-50, 50))
 def test_grids_map_onto_each_other(angle, other_angle, x):
-    one, other = (
-        Grid(np.array([5e5, 6e6]), angle, 0.1, (9, 9)),
-        Grid(np.array([5e5 + 3, 6e6]), other_angle, 0.25, (9, 9)),
-    )
+    one = Grid(np.array([5e5, 6e6]), angle, 0.1, (9, 9))
+    other = Grid(np.array([5e5 + 3, 6e6]), other_angle, 0.25, (9, 9))
     assert other.to_m(one.onto(other) @ [x, 4, 1]) == pytest.approx(one.to_m(np.array([x, 4])), abs=1e-4)
 
 
