@@ -27,7 +27,7 @@ class Raster:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", NotGeoreferencedWarning)
                 self._file = rasterio.open(path.resolve())
-        except RasterioError:
+        except (RasterioError, OSError):
             raise DiveError(f"{path} is not an image or a GeoTIFF") from None
         self.shape: tuple[int, int] = self._file.shape
         self.georeferenced = self._file.crs is not None and not self._file.transform.is_identity
@@ -63,7 +63,7 @@ class Raster:
         try:
             bands = self._file.read([1, 2, 3] if self._file.count >= COLOUR_BANDS else [1], window=window)
             mask = self._file.dataset_mask(window=window)
-        except RasterioError:
+        except (RasterioError, OSError):
             raise DiveError(f"{self.path} is damaged or cut short") from None
         if self._file.colorinterp[0] == rasterio.enums.ColorInterp.palette:
             palette = np.array([colour[:3] for _, colour in sorted(self._file.colormap(1).items())])
