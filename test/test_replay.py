@@ -27,6 +27,14 @@ def test_sizes_from_10_cm_to_3_m(tmp_path, length_m):
     assert contact["length_m"] == pytest.approx(length_m, rel=0.15, abs=0.03)
 
 
+@pytest.mark.parametrize(("habitat", "seed"), [("sand", 6), ("reef", 4)])
+def test_the_seabed_past_a_large_object_is_not_taken_for_its_inside(tmp_path, habitat, seed):
+    survey = Survey((Target("disc", 2.4, 0, 1.0),), habitats=(habitat,), lines=1, line_length_m=4.6, seed=seed)
+    (contact,) = dive(replace(survey, frame_rate_hz=2), tmp_path)
+    assert errors_m(survey, [contact])[0] < 0.08
+    assert contact["length_m"] == pytest.approx(1, rel=0.15)
+
+
 def test_a_drifting_ned_vehicle_with_fixes_only_at_the_surface(tmp_path):
     targets = (Target("box", 1.5, 0.5, 0.2), Target("cylinder", 6, 0.5, 0.4))
     survey = Survey(

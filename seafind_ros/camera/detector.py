@@ -18,6 +18,7 @@ from seafind_ros.camera.exposure import Exposure
 from seafind_ros.camera.fixtures import Fixtures
 from seafind_ros.camera.ground import FRAME, Footprint, Ground
 from seafind_ros.camera.height import Height
+from seafind_ros.camera.overflight import LARGE, Overflight
 from seafind_ros.camera.regions import Region, find_regions
 from seafind_ros.camera.shot import Shot
 from seafind_ros.camera.vae import LEAST_SEABED, Patches, Vae
@@ -29,7 +30,6 @@ from seafind_ros.settings import Settings
 
 HINT_RATE = 0.15  # a frame. Ground that scores above this level is never taken as clear.
 SKIRT = 1.0  # how far below that level a region extends
-LARGE = 0.25  # share of a frame
 SAME_VIEW = 0.7  # correlation of two sketches
 RECENT_NS = 2 * SECOND_NS
 _HALO = np.ones((5, 5), np.uint8)
@@ -48,9 +48,8 @@ class Detector:
         self.settings, self.frozen = settings, settings.density.frozen
         self.vae = Vae(model, manifest.input_px, settings.inference, gpu_batch)
         self.density = self._prior = Density.load(model / folder.DENSITY, self.vae.digest)
-        self.height, self.fixtures = Height(), Fixtures()
+        self.height, self.fixtures, self.overflight = Height(), Fixtures(), Overflight()
         self._lock = Lock()  # a service may replace the density while a frame is being learned
-        self._over_object = False
         self._last: Shot | None = None
         self._learned_at: Array | None = None
         self._learned_view: Array | None = None
@@ -74,13 +73,14 @@ class Detector:
 
     def search(self, shot: Shot) -> Look:
         # A view of nothing is water, unless we have just flown onto an object.
-        if shot.code is None or (shot.featureless and not self._over_object):
+        over_object = bool(shot.code) and self.overflight.goes_on(shot, self.settings.camera.max_size_m)
+        if shot.code is None or (shot.featureless and not over_object):
             return Look(shot.result("blank" if shot.code else shot.status), shot)
 
         # Score each patch by how badly the VAE rebuilds it, and how unlike this dive's seabed it is.
         patches, peaks = self.vae.score(shot.code, self.density), self.density.peaks
         anomaly, threshold = patches.anomaly, self.threshold
-        hint = min(peaks.level(HINT_RATE), threshold) - 2 * SKIRT * self._over_object
+        hint = min(peaks.level(HINT_RATE), threshold) - 2 * SKIRT * over_object
         heat = (0.5 + (anomaly - threshold) / 8).clip(0, 1)
         fixed = self.fixtures.update(shot.detail, anomaly > hint - SKIRT)
         anomaly[fixed] = NO_SCORE + 1
@@ -91,7 +91,7 @@ class Detector:
         detections, doubts, found = [], [], np.zeros(anomaly.shape, bool)
         for region in find_regions(anomaly, hint, hint - SKIRT):
             # The plain inside of a large object scores less than the edge by which it was found.
-            reported = region.score >= threshold or (self._over_object and region.patches.mean() > LARGE)
+            reported = region.score >= threshold or (over_object and region.patches.mean() > LARGE)
             outline_m = ground.on_level(region.outline, height_m)
             footprint = ground.footprint(region.outline) if reported else None
             box = footprint.box if footprint else None if outline_m is None else SeabedBox.around(outline_m, 0)
@@ -104,9 +104,11 @@ class Detector:
             doubts += [box] if box and not transient else []
         hidden = (ground.on_level(part.outline, height_m) for part in find_regions(fixed.astype(np.float32), 1, 0.5))
         doubts += [SeabedBox.around(outline_m, 0) for outline_m in hidden if outline_m is not None]
-        self._over_object, self._last = bool(found.mean() > LARGE), shot
 
+        # Remember what was seen.
         score, searched = float(anomaly.max()), ground.on_level(FRAME, height_m) if shot.exposure.has_pose else None
+        self.overflight.note(shot, float(found.mean()), sure=score >= threshold)
+        self._last = shot
         self._learn(shot, patches, found, fixed, score)
         frame = replace(
             shot.result(),

@@ -87,6 +87,7 @@ def _is_found(rng: Generator, detector: Detector, shot: Shot, length: float, con
     pixels, centre = with_object(rng, picture.pixels, length * picture.pixels.shape[1], contrast)
     # The other views do not hold the object, so they are not asked.
     trial.frozen, trial.height, trial.fixtures = True, deepcopy(detector.height), deepcopy(detector.fixtures)
+    trial.overflight = copy(detector.overflight)
     left = replace(shot.exposure.left, decode=lambda: Picture(pixels, picture.size_px))
     boxes = [found.box_px for found in trial.process(replace(shot.exposure, left=left, rig=None)).frame.detections]
     gaps = np.reshape(boxes, (-1, 2, 2)).mean(axis=1) - centre * picture.size_px

@@ -1,5 +1,6 @@
 """What the lifecycle nodes share: parameters, start and stop, inputs, services and diagnostics."""
 
+import re
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
@@ -77,8 +78,9 @@ class SeafindNode(LifecycleNode):
         raise NotImplementedError
 
     def fault(self, text: str) -> None:
-        """Report something that the node lives through. A newer fault replaces one that starts alike."""
-        self._recent[text.partition(" ")[0]], self._faults = (time.monotonic(), text), self._faults + 1
+        """Report something that the node lives through. A newer fault replaces one that starts with the same words."""
+        self._recent[" ".join(re.findall(r"[a-z_/]+", text)[:4])] = time.monotonic(), text
+        self._faults += 1
         self.get_logger().warning(text, throttle_duration_sec=RECENT_S)
 
     def provider_warnings(self, provider: str) -> list[str]:

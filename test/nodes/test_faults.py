@@ -85,6 +85,9 @@ def test_camera_faults_show_make_no_false_contact_and_clear(rig):
     for text, change in faults.items():
         assert_shown(rig, feed, "camera_anomaly", text, lambda change=change: setattr(feed, "change", change))
         feed.change = without()
+    feed.until(
+        lambda: all(text in rig.health("camera_anomaly")["message"] for text in ("size changed", "612 x 300, which"))
+    )
     for jump_s in (-3, 100, -1000):
         assert_shown(
             rig, feed, "camera_anomaly", f"time jumped by {jump_s:+}"[:16], lambda jump_s=jump_s: feed.jump(jump_s)
