@@ -18,7 +18,7 @@ SENSORS: tuple[Sensor, ...] = ("camera", "sidescan")
 
 MOST_VIEWS, SEVERAL = 48, 3
 WHOLE_SHARE = 0.7  # an uncut sighting much shorter than the object is a piece of it
-# Log odds from the camera, as benchmarks/whole_dives.py fits them: by best rarity, and by log of the sightings.
+# Log odds from the camera, from a fit as in benchmarks/whole_dives.py: by best rarity, and by log of the sightings.
 # The prior is for a survey in which 2.2% of the frames hold an object.
 PRIOR, BY_RARITY, BY_SIGHTINGS, RAREST = -7.75, 1.27, 0.92, 9.0
 SUREST_CHANGE = 3.5  # log odds; the detector knows only the false alarms that it was trained on

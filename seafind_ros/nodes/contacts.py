@@ -26,6 +26,7 @@ from seafind_ros.srv import AcousticReport, JudgeContact, ListContacts, PlanRevi
 SILENCE_S = 6.0
 WRITE_EVERY_S = 2.0
 REST_RATIO = 10  # with very many contacts, updates are spaced out to a tenth of the node's time
+LONGEST_REST_S = 3.0  # but one slow update, such as the first after a restart, must not hold up the next for long
 
 
 class Contacts(SeafindNode):
@@ -73,7 +74,8 @@ class Contacts(SeafindNode):
         if now_s >= self._due_s:
             self._update(self._results.update if now_s - self._written_s > WRITE_EVERY_S else None)
             self._show()
-            self._due_s = now_s + REST_RATIO * (time.thread_time() - used_s)
+            spent_s = time.thread_time() - used_s
+            self._due_s = now_s + min(REST_RATIO * spent_s, 2 * spent_s + LONGEST_REST_S)
 
     def retune(self) -> None:
         self._logbook.settings = self.settings

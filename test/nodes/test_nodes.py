@@ -98,7 +98,7 @@ def test_bad_messages_from_a_best_effort_driver(rig):
 
 
 def test_an_overloaded_node_ends_on_the_newest_frame_and_counts_the_rest(rig, short_bag):
-    rig.start("camera_anomaly", camera__backlog_s=0)
+    rig.start("camera_anomaly", camera__backlog_s=0, inference__quantised=False, inference__provider="cpu")
     rig.start("contacts")
     heard = rig.listen(AnomalyArray, "anomalies")
     rig.play(short_bag, rate=20)
