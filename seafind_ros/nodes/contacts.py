@@ -9,7 +9,9 @@ from typing import Any
 
 from std_msgs.msg import Header
 
-from seafind_ros.contacts.contact import SENSORS, Contact
+from seafind_ros.contacts.contact import SENSORS
+from seafind_ros.contacts.logbook import Reported
+from seafind_ros.contacts.renderings import Renderings
 from seafind_ros.errors import MessageError, OutputError
 from seafind_ros.msg import AnomalyArray, ChangeArray, ContactArray
 from seafind_ros.nodes import displays
@@ -48,7 +50,7 @@ class Contacts(SeafindNode):
         self._results = OutputFolder(self.folder, self.dive, self.settings)
         self._logbook, self._desk = self._results.logbook, Desk(self._results.logbook)
         self._publisher = self.create_publisher(ContactArray, "contacts", LATCHED)
-        self._messages: dict[int, tuple[Contact, object, Any]] = {}
+        self._messages = Renderings(self._logbook, self._message)
         self._published: list[Any] | None = None
         self._updates, self._written, self._written_s, self._unwritten = 0, (-1, -1), 0.0, ""
         self.get_logger().info(f"dive {self.dive} goes to {self.folder}")
@@ -128,7 +130,7 @@ class Contacts(SeafindNode):
         return response
 
     def _update(self, write: Callable[[], None] | None) -> None:
-        logbook, contacts = self._logbook, [self._message(contact) for contact in self._logbook.ranked()]
+        logbook, contacts = self._logbook, self._messages.ranked()
         same = self._published is not None and list(map(id, contacts)) == list(map(id, self._published))
         self._updates += not same
         try:
@@ -144,19 +146,8 @@ class Contacts(SeafindNode):
             self._published = contacts
             self._publisher.publish(ContactArray(header=self._header(), dive=self.dive, contacts=contacts))
 
-    def _message(self, contact: Contact) -> Any:
-        """Made again only when the contact has changed, or a fix has moved it by a millimetre."""
-        navigator, known = self._logbook.navigator, self._messages.get(contact.id)
-        offset_m, sigma_m = navigator.tie.offset(contact.estimate.run_m)
-        tie = (navigator.tie.origin, navigator.frame_id, *offset_m.round(3).tolist(), round(sigma_m, 2))
-        if not (known and known[0] is contact and known[1] == tie):
-            known = (
-                contact,
-                tie,
-                contact_message(self._logbook.placed(contact), navigator.frame_id, self.settings.navigation),
-            )
-            self._messages[contact.id] = known
-        return known[2]
+    def _message(self, reported: Reported) -> Any:
+        return contact_message(reported, self._logbook.navigator.frame_id, self.settings.navigation)
 
     def _show(self) -> None:
         logbook, header, contacts = self._logbook, self._header(), self._published or []

@@ -8,12 +8,13 @@ import yaml
 from seafind_ros import settings as schema
 from seafind_ros.contacts import store
 from seafind_ros.contacts.logbook import Logbook
+from seafind_ros.contacts.renderings import Renderings
 from seafind_ros.contacts.store import Store
 from seafind_ros.dives import density_file, new_dive_id
 from seafind_ros.errors import OutputError
 from seafind_ros.files import is_full, set_aside, write_whole
 from seafind_ros.outputs.exports import CONTACTS, EXPORTS, write_exports
-from seafind_ros.outputs.geojson import collection, contact_feature, coverage_features
+from seafind_ros.outputs.geojson import as_text, collection, contact_feature, coverage_features, joined
 from seafind_ros.outputs.report import REPORT, write_report
 from seafind_ros.outputs.sheet import Embedding, by_components, dive_sheet
 from seafind_ros.outputs.tables import TABLES, Tables
@@ -35,7 +36,9 @@ class OutputFolder:
             if not is_full(path):
                 raise
             stored = Store(None, dive)  # until there is room
-        self.logbook, self._tables, self._settings = Logbook(stored, settings), Tables(path), None
+        self.logbook, self._tables = Logbook(stored, settings), Tables(path)
+        self._features = Renderings(self.logbook, lambda reported: as_text(contact_feature(reported, self.logbook)))
+        self._settings: Settings | None = None  # as last written
 
     def commit(self) -> None:
         self.logbook.commit()
@@ -46,8 +49,7 @@ class OutputFolder:
     def update(self) -> None:
         """Bring the tables and contacts.geojson up to date with the store."""
         self._write_tables()
-        features = (contact_feature(self.logbook.placed(contact), self.logbook) for contact in self.logbook.ranked())
-        write_whole(self.path / CONTACTS, collection(features))
+        write_whole(self.path / CONTACTS, joined(self._features.ranked()))
 
     def finish(self) -> None:
         self._write_tables()
@@ -69,7 +71,7 @@ class OutputFolder:
             write_whole(
                 self.path / SETTINGS, yaml.safe_dump(settings.model_dump(mode="json", exclude_none=True)).encode()
             )
-            self._settings = settings  # type: ignore[assignment]
+            self._settings = settings
 
 
 def open_logbook(folder: Path) -> Logbook:

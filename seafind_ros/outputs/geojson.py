@@ -35,8 +35,16 @@ COLUMNS = {
 }
 
 
+def as_text(feature: Feature) -> str:
+    return json.dumps(feature, allow_nan=False)
+
+
 def collection(features: Iterable[Feature]) -> bytes:
-    lines = ",\n".join(json.dumps(feature, allow_nan=False) for feature in features)
+    return joined(map(as_text, features))
+
+
+def joined(texts: Iterable[str]) -> bytes:
+    lines = ",\n".join(texts)
     return f'{{"type": "FeatureCollection", "features": [\n{lines}\n]}}\n'.encode()
 
 
