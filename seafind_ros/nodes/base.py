@@ -16,6 +16,8 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.node import Node
 from rclpy.parameter import Parameter
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import Header
 from std_srvs.srv import SetBool
 
 from seafind_ros import settings
@@ -23,14 +25,17 @@ from seafind_ros.contacts import store
 from seafind_ros.dives import dive_folder, new_dive_id
 from seafind_ros.errors import OutputError, SeafindError
 from seafind_ros.navigation.navigator import Navigator
-from seafind_ros.nodes.inputs import Inputs
-from seafind_ros.nodes.watch import Watch
-from seafind_ros.records import Record
+from seafind_ros.nodes.inputs import LATCHED, OTHER_DEPTH, Inputs
+from seafind_ros.nodes.watch import DiveClock, Watch
+from seafind_ros.records import SECOND_NS, Record
 from seafind_ros.sources.channels import Channel, Message
-from seafind_ros.sources.messages import decode
+from seafind_ros.sources.messages import decode, stamp_ns
 
 RECENT_S = 5.0  # how long a passing fault stays in the diagnostics, and the least time between two warnings
 TICK_S = 0.25
+DIVE_CLOCK, DIVE_CLOCK_REACHED = "dive_clock", "dive_clock/reached"
+# As deep as the sensors' queues. The executor takes from each in turn, so a time is reached only after their messages.
+DIVE_CLOCK_QOS = QoSProfile(depth=OTHER_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 @dataclass(frozen=True)
@@ -57,13 +62,15 @@ class SeafindNode(LifecycleNode):
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self._declare_settings()
         self.settings, self.options = settings.parse(parameter_values(self))
-        self.dive, self.folder, self.watch = "", Path(), Watch()
+        self.dive_clock = DiveClock()
+        self.dive, self.folder, self.watch = "", Path(), Watch(self.dive_clock)
         self.state = "unconfigured"
         self._failure, self._faults, self._recent = "", 0, dict[str, tuple[float, str]]()
         self._told, self._told_s = set[str](), 0.0
         self._inputs: Inputs | None = None
         self.add_on_set_parameters_callback(self._set_parameters)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._reached = self.create_publisher(Header, DIVE_CLOCK_REACHED, LATCHED)
         # On the steady clock, so that health is still reported while a replay's /clock stands still.
         self.create_timer(TICK_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
@@ -79,7 +86,7 @@ class SeafindNode(LifecycleNode):
 
     def fault(self, text: str) -> None:
         """Report something that the node lives through. A newer fault replaces one that starts with the same words."""
-        self._recent[" ".join(re.findall(r"[a-z_/]+", text)[:4])] = time.monotonic(), text
+        self._recent[" ".join(re.findall(r"[a-z_/]+", text)[:4])] = self.dive_clock.now_s(), text
         self._faults += 1
         self.get_logger().warning(text, throttle_duration_sec=RECENT_S)
 
@@ -138,9 +145,10 @@ class SeafindNode(LifecycleNode):
 
     def on_activate(self, _: object) -> TransitionCallbackReturn:
         def activate() -> None:
-            self.watch = Watch()
+            self.watch = Watch(self.dive_clock)
             self.start()
             self._inputs = Inputs(self, self.channels, self._receive)
+            self._dive_times = self.create_subscription(Header, DIVE_CLOCK, self._follow, DIVE_CLOCK_QOS)
             self.get_logger().info("active")
 
         return self._transition(activate, "active")
@@ -149,6 +157,7 @@ class SeafindNode(LifecycleNode):
         if self._inputs:
             self._inputs.close()
             self._inputs = None
+            self.destroy_subscription(self._dive_times)
         return self._transition(self.stop, "inactive")
 
     def on_cleanup(self, _: object) -> TransitionCallbackReturn:
@@ -178,7 +187,16 @@ class SeafindNode(LifecycleNode):
         except Exception as error:  # noqa: BLE001 (no message may end the dive)
             self.fault(f"bad message on {message.channel.topic}: {described(error)}")
 
+    def _follow(self, header: Header) -> None:
+        """Take the dive's time from a source that waits for this node, and say that it has been reached."""
+        if self._inputs and not self.dive_clock.is_following:
+            self._inputs.match_publishers()
+        self.dive_clock.follow(stamp_ns(header) / SECOND_NS)
+        self._reached.publish(Header(stamp=header.stamp, frame_id=self.get_name()))
+
     def _tick(self) -> None:
+        if self.dive_clock.is_following and not self.count_publishers(DIVE_CLOCK):
+            self.dive_clock.release()
         if self._inputs:
             self._inputs.match_publishers()
             self.tick()
@@ -214,7 +232,8 @@ class SeafindNode(LifecycleNode):
         health = self.health() if active else Health([self.state] * (not self._failure))
         errors = [*filter(None, [self._failure]), *health.errors]
         lasting = [*errors, *self.watch.troubles() * active, *health.warnings]
-        recent = {kind: text for kind, (at_s, text) in list(self._recent.items()) if now_s - at_s < RECENT_S}
+        since_s = self.dive_clock.now_s() - RECENT_S
+        recent = {kind: text for kind, (at_s, text) in list(self._recent.items()) if at_s > since_s}
         for trouble in set(lasting) - self._told:
             self.get_logger().warning(trouble)
         fresh, self._told = {*lasting, *recent} - self._told, {*lasting, *recent}

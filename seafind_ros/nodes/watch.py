@@ -25,17 +25,48 @@ class _Stream:
     period_s: float = 0.0
 
 
+class DiveClock:
+    """Steady seconds. While a player or a simulated vehicle keeps the dive's time, they pass only as that does."""
+
+    def __init__(self) -> None:
+        self._offset_s = 0.0
+        self._dive_s: float | None = None
+        self._followed_s = 0.0
+
+    @property
+    def is_following(self) -> bool:
+        return self._dive_s is not None
+
+    def now_s(self) -> float:
+        if self.is_following:
+            return self._followed_s
+        return time.monotonic() + self._offset_s
+
+    def follow(self, dive_s: float) -> None:
+        if self._dive_s is None:
+            self._followed_s = self.now_s()
+        else:
+            self._followed_s += max(dive_s - self._dive_s, 0)
+        self._dive_s = dive_s
+
+    def release(self) -> None:
+        """Run on by the steady clock."""
+        self._offset_s = self.now_s() - time.monotonic()
+        self._dive_s = None
+
+
 class Watch:
     """A sensor is missed only once it has been heard, and a slow one only after a few of its own periods."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: DiveClock) -> None:
+        self._clock = clock
         self._streams: dict[tuple[type, str], _Stream] = {}
 
     def add(self, record: Record) -> str:
         """Says so, if time has jumped."""
         if not isinstance(record, Frame | Ping | Odometry | Altitude):
             return ""
-        key, now_s = (type(record), getattr(record, "side", "")), time.monotonic()
+        key, now_s = (type(record), getattr(record, "side", "")), self._clock.now_s()
         stream = self._streams.setdefault(key, _Stream(now_s, record.stamp_ns))
         step_s, waited_s = (record.stamp_ns - stream.stamp_ns) / SECOND_NS, now_s - stream.heard_s
         stream.heard_s, stream.stamp_ns = now_s, record.stamp_ns
@@ -55,6 +86,5 @@ class Watch:
     def troubles(self) -> list[str]:
         return [_NAMES[key][1] for key, stream in self._streams.items() if self._overdue(stream)]
 
-    @staticmethod
-    def _overdue(stream: _Stream) -> bool:
-        return time.monotonic() - stream.heard_s > max(SILENCE_S, PERIODS * stream.period_s)
+    def _overdue(self, stream: _Stream) -> bool:
+        return self._clock.now_s() - stream.heard_s > max(SILENCE_S, PERIODS * stream.period_s)
