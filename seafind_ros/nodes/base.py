@@ -12,7 +12,7 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.node import Node
 from rclpy.parameter import Parameter
@@ -33,6 +33,7 @@ from seafind_ros.sources.messages import decode, stamp_ns
 
 RECENT_S = 5.0  # how long a passing fault stays in the diagnostics, and the least time between two warnings
 TICK_S = 0.25
+MAX_DRAIN_S = 3.0  # messages may come faster than they are taken
 DIVE_CLOCK, DIVE_CLOCK_REACHED = "dive_clock", "dive_clock/reached"
 # As deep as the sensors' queues. The executor takes from each in turn, so a time is reached only after their messages.
 DIVE_CLOCK_QOS = QoSProfile(depth=OTHER_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -51,6 +52,21 @@ def parameter_values(node: Node) -> dict[str, Any]:
 
 def described(error: Exception) -> str:
     return str(error) if isinstance(error, SeafindError | OSError) else repr(error)
+
+
+def _drain(executor: SingleThreadedExecutor) -> None:
+    """Take the messages that have arrived already, such as the last results of a node that stopped just before."""
+    deadline_s, was_busy = time.monotonic() + MAX_DRAIN_S, True
+    while time.monotonic() < deadline_s:
+        try:
+            handler, _, _ = executor.wait_for_ready_callbacks(timeout_sec=0)
+        except TimeoutException:  # it ends each round of the queues, whether or not any had a message
+            if not was_busy:
+                return
+            was_busy = False
+        else:
+            handler()
+            was_busy = True
 
 
 class SeafindNode(LifecycleNode):
@@ -130,6 +146,7 @@ class SeafindNode(LifecycleNode):
                         raise SeafindError(self._failure)
             while not stop.is_set():
                 executor.spin_once(timeout_sec=TICK_S)
+            _drain(executor)
         finally:
             self.on_shutdown(None)
             self.destroy_node()
