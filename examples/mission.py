@@ -5,7 +5,6 @@ It steers by publishing a nav_msgs/Path. On a real vehicle, `Fly` is the part to
 """
 
 import sys
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from math import dist
@@ -27,7 +26,7 @@ from std_srvs.srv import SetBool
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 SURVEY = [(float(east), -4.8, -15.0) for east in range(46)]  # in odometry: one line, 5 m above the seabed
-REACHED_M, PATIENCE_S = 1.0, 10.0
+REACHED_M, PATIENCE_S = 1.0, 30.0
 Place = tuple[float, float, float]
 
 
@@ -40,12 +39,14 @@ class Mission(Node):
         self.visited: set[int] = set()
         self.target, self.detour, self.route = 0, list[Place](), list[Place]()
         self.frame_id = ""
+        self.time_s = 0.0  # by odometry's stamps, since a simulated vehicle keeps its own time
         self.steering = self.create_publisher(Path, "path", LATCHED)
         self.create_subscription(ContactArray, "contacts", lambda m: setattr(self, "contacts", m.contacts), LATCHED)
-        self.create_subscription(Odometry, "odometry", self._advance, 100)
+        self.create_subscription(Odometry, "odometry", self._advance, 1000)
 
     def _advance(self, odometry: Odometry) -> None:
         self.frame_id, at = odometry.header.frame_id, odometry.pose.pose.position
+        self.time_s = odometry.header.stamp.sec + odometry.header.stamp.nanosec / 1e9
         while self.route and dist(self.route[0][:2], (at.x, at.y)) < REACHED_M:
             del self.route[0]
 
@@ -120,12 +121,12 @@ class AwaitVerdict(Step):
     """The camera's sightings join the change a few seconds after the last of them."""
 
     def initialise(self) -> None:
-        self._deadline_s = time.monotonic() + PATIENCE_S
+        self._deadline_s = self.mission.time_s + PATIENCE_S
 
     def update(self) -> Status:
         target = self.mission.target
         state = next((c.state for c in self.mission.contacts if target in (c.id, *c.merged_ids)), "no longer reported")
-        if state == Contact.TENTATIVE and time.monotonic() < self._deadline_s:
+        if state == Contact.TENTATIVE and self.mission.time_s < self._deadline_s:
             return Status.RUNNING
         self.mission.get_logger().info(f"contact {target} is {state}")
         return Status.SUCCESS

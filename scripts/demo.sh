@@ -10,18 +10,18 @@ export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_DOMAIN_ID=$((1 + $$ % 100))
 seafind simulate -o "$scratch/bags"
 seafind baseline "$scratch/bags/earlier" -o "$scratch/baseline"
 dive=(--ros-args -p "dive:=demo-$(date -u +%Y%m%dT%H%M%SZ)" -p "output:='$out'")
-"$nodes/camera_anomaly" "${dive[@]}" &
+"$nodes/camera_anomaly" "${dive[@]}" -p camera.backlog_s:=60 &
 camera=$!
 "$nodes/sidescan_change" "${dive[@]}" -p "baseline:=$scratch/baseline" &
 sidescan=$!
 "$nodes/contacts" "${dive[@]}" &
 contacts=$!
-"$nodes/player" --ros-args -p "bag:=$scratch/bags/dive" &
+"$nodes/player" --ros-args -p "bag:=$scratch/bags/dive" -p rate:=4.0 \
+  -p "wait_for:=[camera_anomaly, sidescan_change, contacts]" &
 wait -n  # the player, unless a node fails first
 
 # In this order, so that the last results reach the contacts.
 for node in $camera $sidescan $contacts; do
-  sleep 1
   kill "$node"
   wait "$node"
 done
