@@ -1,5 +1,6 @@
 SHELL := /bin/bash
 OUT ?= out/demo
+JOBS ?= $(shell nproc)
 ENTER := source scripts/env.sh &&
 
 .PHONY: demo test lint settings clean
@@ -9,7 +10,7 @@ demo:  ## The real nodes on a simulated dive
 	$(ENTER) scripts/demo.sh "$(OUT)"
 
 test: lint  ## Lint, types and every test
-	$(ENTER) python -m pytest $(TESTS)
+	$(ENTER) python -m pytest --numprocesses $(JOBS) --maxprocesses 4 --dist worksteal $(TESTS)
 
 lint:
 	scripts/setup.sh train,dev

@@ -1,11 +1,16 @@
+import fcntl
 import os
+import shutil
 from pathlib import Path
 
 from seafind_ros.process import tune_process
 
 tune_process()
-# Before anything starts ROS: no traffic leaves this machine, and no other run is heard.
-os.environ |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_DOMAIN_ID": str(1 + os.getpid() % 100)}
+# Before anything starts ROS: no traffic leaves this machine, and no other run or xdist worker is heard.
+WORKER = os.environ.get("PYTEST_XDIST_WORKER")
+DOMAIN = os.getppid() + int(WORKER.removeprefix("gw")) if WORKER else os.getpid()
+os.environ |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_DOMAIN_ID": str(1 + DOMAIN % 100)}
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # torch's idle threads would spin on another worker's core
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
 
@@ -28,15 +33,33 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def short_bag(tmp_path_factory):
-    path = tmp_path_factory.mktemp("short") / "dive"
-    write_bag(SHORT, path)
-    return path
+def built_once(tmp_path_factory):
+    """Gives a folder that `build` has filled, in whichever worker asked first. Tests only read it."""
+    shared = tmp_path_factory.getbasetemp().parent if WORKER else tmp_path_factory.getbasetemp()
+
+    def built(name, build):
+        folder, done = shared / name, shared / f"{name}.done"
+        with (shared / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                build(folder)
+                done.touch()
+        return folder
+
+    return built
 
 
 @pytest.fixture(scope="session")
-def baseline(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("earlier")
-    write_bag(sonar_survey((*STAYS, GONE), seed=1), folder / "bag")
-    build_baseline([folder / "bag"], folder / "baseline")
-    return folder / "baseline"
+def short_bag(built_once):
+    return built_once("short", lambda folder: write_bag(SHORT, folder / "dive")) / "dive"
+
+
+@pytest.fixture(scope="session")
+def baseline(built_once):
+    def build(folder):
+        write_bag(sonar_survey((*STAYS, GONE), seed=1), folder / "bag")
+        build_baseline([folder / "bag"], folder / "baseline")
+
+    return built_once("earlier", build) / "baseline"

@@ -7,11 +7,13 @@ from seafind_ros.simulation.demo import write_dives
 
 
 @pytest.fixture(scope="session")
-def demo_results(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    earlier, dive = write_dives(folder)
-    build_baseline([earlier], folder / "baseline")
-    return replay(dive, folder / "out", baseline=folder / "baseline").output
+def demo_results(built_once):
+    def build(folder):
+        earlier, dive = write_dives(folder)
+        build_baseline([earlier], folder / "baseline")
+        replay(dive, folder / "out", baseline=folder / "baseline")
+
+    return built_once("demo", build) / "out"
 
 
 @pytest.fixture
