@@ -3,24 +3,32 @@ import os
 import signal
 import subprocess
 import time
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
+from math import inf
 from pathlib import Path
+from threading import Event
 
 import pytest
 
+from seafind_ros.records import SECOND_NS
+from seafind_ros.settings import Settings
 from seafind_ros.simulation import recording
 from seafind_ros.sources.channels import Message
 
-_NAMESPACES = (f"/test{number}" for number in itertools.count())
+HANG_S = 900  # no test depends on speed, so this only ends one that would never end
+_NAMESPACES = (f"/test{os.getpid()}_{number}" for number in itertools.count())
 
 
 class Rig:
     """Real node processes in a namespace of their own, and a node in this process to talk to them."""
 
     def __init__(self, folder):
-        self.rclpy, self.folder, self.namespace = import_module("rclpy"), folder, next(_NAMESPACES)
-        self.node = self.rclpy.create_node("tester", namespace=self.namespace)
+        self.folder, self.namespace = folder, next(_NAMESPACES)
+        self.node = import_module("rclpy").create_node("tester", namespace=self.namespace)
+        self.executor = import_module("rclpy.executors").SingleThreadedExecutor()
+        self.executor.add_node(self.node)
         self.processes, self.statuses, self._started = [], {}, set()
         diagnostics = import_module("diagnostic_msgs.msg").DiagnosticArray
         self.node.create_subscription(
@@ -36,6 +44,8 @@ class Rig:
         self._started.add(name)
         prefix = import_module("ament_index_python").get_package_prefix("seafind_ros")
         parameters = {"output": self.folder / "out", "dive": "test"} | parameters
+        if name == "camera_anomaly":  # the first frames of a dive are ready together, and none is to be dropped
+            parameters.setdefault("camera__backlog_s", 60)
         pairs = [part for key, value in parameters.items() for part in ("-p", f"{key.replace('__', '.')}:={value}")]
         return self.spawn(
             name,
@@ -44,20 +54,19 @@ class Rig:
 
     def restart(self, name, **parameters):
         """Start a node in place of one that was killed, and wait until it is up."""
-        for _ in range(30):  # the last words of the old one
-            self.rclpy.spin_once(self.node, timeout_sec=0.01)
-        self.statuses.clear()
+        starts = self.log(name).count("]: active")
         process = self.start(name, **parameters)
+        self.until(lambda: self.log(name).count("]: active") > starts)
+        self.statuses.clear()  # the last words of the old one
         self.until(lambda: self.health(name).get("state") == "active")
         return process
 
-    def play(self, bag, rate):
-        """DDS now and then takes seconds to introduce two processes, which is longer than a short dive."""
-        self.until(lambda: all(self.health(name).get("state") == "active" for name in self._started))
-        self.start("player", bag=bag, rate=rate)
+    def play(self, bag):
+        """As fast as the nodes that were started can take it."""
+        return self.start("player", bag=bag, rate=1000, wait_for=f"[{','.join(sorted(self._started))}]")
 
-    def feed(self, survey, rate=1):
-        return Feed(self, survey, rate)
+    def feed(self, survey, wait_for=None, rate=inf, settings=None):
+        return Feed(self, survey, wait_for or sorted(self._started), rate, settings or Settings())
 
     def set(self, node, name, value):
         parameter = import_module("rclpy.parameter").Parameter(name, value=value).to_parameter_msg()
@@ -67,7 +76,10 @@ class Rig:
 
     def stop(self, process):
         os.killpg(process.pid, signal.SIGINT)  # as Ctrl-C does
-        return process.wait(30)
+        return self.wait(process)
+
+    def wait(self, process):
+        return process.wait(HANG_S)
 
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()
@@ -79,14 +91,18 @@ class Rig:
         )
         return heard
 
-    def until(self, condition, timeout_s=90):
-        deadline_s = time.monotonic() + timeout_s
+    def until(self, condition):
+        deadline_s = time.monotonic() + HANG_S
         while not condition():
-            assert time.monotonic() < deadline_s, (
-                self.statuses,
-                [file.read_text() for file in self.folder.glob("*.log")],
-            )
-            self.rclpy.spin_once(self.node, timeout_sec=0.02)
+            self.assert_alive(deadline_s)
+            self.executor.spin_once(timeout_sec=0.05)
+
+    def assert_alive(self, deadline_s):
+        hung = time.monotonic() > deadline_s
+        crashed = any(process.poll() in (1, os.EX_SOFTWARE) for process in self.processes)
+        if hung or crashed:
+            logs = "\n".join(file.read_text() for file in self.folder.glob("*.log"))
+            pytest.fail(f"{'a process failed' if crashed else 'the test hung'}\n{self.statuses}\n{logs}")
 
     def health(self, name):
         status = self.statuses.get(f"{self.namespace}/{name}")
@@ -105,43 +121,60 @@ class Rig:
         return future.result()
 
 
-class Feed:
-    """A simulated vehicle in this process, whose messages a test can change as they go. It moves only in `until`."""
+class Guard(Event):
+    """In place of the signal to stop. It fails a test whose pacer waits for a node that has failed or hung."""
 
-    def __init__(self, rig, survey, rate):
-        self._rig, self._rate, self._entries, self._jumped_s = rig, rate, recording.messages(survey), 0
-        self._inputs, self._player = (import_module(f"seafind_ros.nodes.{name}") for name in ("inputs", "player"))
-        self.time_s, self.change = 0.0, lambda *entry: [entry]
-        channels = {channel for _, channel, _ in itertools.islice(recording.messages(survey), 60)}
-        self._publishers = {
-            c: rig.node.create_publisher(self._inputs.message_type(c.type), c.topic, self._inputs.qos(c))
-            for c in channels
-        }
-        rig.until(
-            lambda: all(p.get_subscription_count() for c, p in self._publishers.items() if c.sensor != "navigation")
+    def __init__(self, rig):
+        super().__init__()
+        self._rig, self._deadline_s = rig, time.monotonic() + 2 * HANG_S
+
+    def is_set(self):
+        self._rig.assert_alive(self._deadline_s)
+        return False
+
+
+class Feed:
+    """A simulated vehicle in this process, whose messages a test can change as they go.
+
+    Its time, which the nodes follow, stands still outside `run`, `until` and `finish`.
+    """
+
+    def __init__(self, rig, survey, wait_for, rate, settings):
+        self.time_s, self.change, self._jumped_s = 0.0, lambda *entry: [entry], 0
+        entries = recording.messages(survey)
+        first = list(itertools.islice(entries, 30))
+        self._entries = itertools.chain(first, entries)
+        self.pacer = import_module("seafind_ros.nodes.player").Pacer(
+            rig.node, rig.executor, {channel for _, channel, _ in first}, wait_for, settings, rate, Guard(rig)
         )
-        self._wait(1)
+        self.pacer.start()
 
     def jump(self, seconds):
         self._jumped_s += seconds
 
-    def until(self, condition):
-        deadline_s = time.monotonic() + 60
-        while not condition():
-            assert time.monotonic() < deadline_s, self._rig.statuses
-            entry = next(self._entries)
-            self._wait((entry[0] - self.time_s) / self._rate)
-            self.time_s = entry[0]
-            for _, channel, body in self.change(*entry):
-                message = self._player.as_ros(Message(channel, body))
-                if hasattr(message, "header"):
-                    message.header.stamp.sec += self._jumped_s
-                self._publishers[channel].publish(message)
+    def run(self, seconds):
+        end_s = self.time_s + seconds
+        self.until(lambda: self.time_s >= end_s)
 
-    def _wait(self, seconds):
-        due_s = time.monotonic() + seconds
-        while (left_s := due_s - time.monotonic()) > 0:
-            self._rig.rclpy.spin_once(self._rig.node, timeout_sec=left_s)
+    def until(self, condition):
+        """For what only more of the dive can bring about. For what the nodes have yet to do, use the rig's."""
+        while not condition():
+            self._send(*next(self._entries))
+        self.pacer.catch_up()
+
+    def finish(self):
+        for entry in self._entries:
+            self._send(*entry)
+        self.pacer.finish()
+
+    def _send(self, time_s, channel, body):
+        self.pacer.advance(round((time_s - self.time_s) * SECOND_NS))
+        self.time_s = time_s
+        for _, own_channel, own_body in self.change(time_s, channel, body):
+            if hasattr(own_body, "header"):  # an image shares its header with its calibration
+                stamp = replace(own_body.header.stamp, sec=own_body.header.stamp.sec + self._jumped_s)
+                own_body.header = replace(own_body.header, stamp=stamp)
+            self.pacer.publish(Message(own_channel, own_body))
 
 
 @pytest.fixture
@@ -157,4 +190,5 @@ def rig(tmp_path):
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+    made.executor.shutdown()
     made.node.destroy_node()

@@ -18,7 +18,7 @@ from helpers import NEW, SHORT, STAYS, contacts, errors_m, rows, sonar_survey
 pytest.importorskip("seafind_ros.msg", reason="the package is not built for ROS 2: use make test")
 import onnx
 from seafind_ros.msg import AnomalyArray, ChangeArray, ContactArray
-from seafind_ros.srv import ListContacts
+from seafind_ros.srv import AcousticReport, ListContacts
 
 from seafind_ros.camera.density import Density
 from seafind_ros.camera.detector import Detector
@@ -26,6 +26,8 @@ from seafind_ros.camera.vae import Vae
 from seafind_ros.findings import Detection, FrameResult
 from seafind_ros.inference.folder import GENERAL_MODEL
 from seafind_ros.navigation.boxes import SeabedBox
+from seafind_ros.nodes.base import RECENT_S
+from seafind_ros.nodes.camera_anomaly import SAVE_EVERY_S
 from seafind_ros.nodes.convert import anomaly_array
 from seafind_ros.nodes.inputs import FRAMES_QOS
 from seafind_ros.outputs.folder import open_logbook
@@ -38,8 +40,8 @@ from seafind_ros.sources.channels import ALTITUDE, COMPRESSED, ODOMETRY, PINGS
 
 ERROR = b"\x02"
 # The vehicle passes an object every 3 s, so that each fault has one in view.
-TARGETS = tuple(Target("box", 0.9 + 1.2 * number, 0.1, 0.25) for number in range(30))
-CRAWL = replace(SHORT, targets=TARGETS, habitats=("sand",), line_length_m=36, speed_m_s=0.4, frame_rate_hz=4)
+TARGETS = tuple(Target("box", 0.9 + 1.2 * number, 0.1, 0.25) for number in range(11))
+CRAWL = replace(SHORT, targets=TARGETS, habitats=("sand",), line_length_m=13, speed_m_s=0.4)
 KILLS = int(os.environ.get("SEAFIND_KILLS", "8"))
 
 
@@ -60,21 +62,24 @@ def cropped(body):
     return replace(body, data=cv2.imencode(".jpg", cv2.imdecode(body.data, cv2.IMREAD_COLOR)[:300])[1].ravel())
 
 
-def assert_shown(rig, feed, node, text, start):
-    """Within 2 s of the dive's own time, which runs no faster than the clock."""
-    feed.until(lambda: text not in rig.health(node)["message"])
-    start()
-    started_s = feed.time_s
-    feed.until(lambda: text in rig.health(node)["message"])
-    assert feed.time_s - started_s <= 2, text
+def assert_shown(rig, feed, node, text):
+    """Within 2 s of the dive's time, which then stands still for as long as the node needs."""
+    assert text not in rig.health(node)["message"]
+    feed.run(2)
+    rig.until(lambda: text in rig.health(node)["message"])
+
+
+def assert_clears(rig, feed, node):
+    feed.run(RECENT_S + 1)
+    rig.until(lambda: rig.health(node)["message"] == "OK")
 
 
 def test_camera_faults_show_make_no_false_contact_and_clear(rig):
     nodes = [rig.start(name, inference__provider="cpu") for name in ("camera_anomaly", "contacts")]
     feed = rig.feed(CRAWL)
-    feed.until(
-        lambda: rig.health("camera_anomaly")["message"] == "OK" and rig.health("contacts").get("sightings", "0") != "0"
-    )
+    feed.run(3)
+    rig.until(lambda: rig.health("camera_anomaly")["message"] == "OK")
+    rig.until(lambda: rig.health("contacts").get("sightings", "0") != "0")
     faults = {
         "no frames are arriving": without(COMPRESSED),
         "navigation is lost": without(ODOMETRY.type),
@@ -83,36 +88,43 @@ def test_camera_faults_show_make_no_false_contact_and_clear(rig):
         "the image size changed": changed(COMPRESSED, cropped),
     }
     for text, change in faults.items():
-        assert_shown(rig, feed, "camera_anomaly", text, lambda change=change: setattr(feed, "change", change))
-        feed.change = without()
-    feed.until(
-        lambda: all(text in rig.health("camera_anomaly")["message"] for text in ("size changed", "612 x 300, which"))
-    )
-    for jump_s in (-3, 100, -1000):
-        assert_shown(
-            rig, feed, "camera_anomaly", f"time jumped by {jump_s:+}"[:16], lambda jump_s=jump_s: feed.jump(jump_s)
-        )
-    feed.until(lambda: rig.health("camera_anomaly")["message"] == "OK" and feed.time_s > 18)
+        feed.change = change
+        assert_shown(rig, feed, "camera_anomaly", text)
+    rig.until(lambda: "612 x 300, which" in rig.health("camera_anomaly")["message"])
+    feed.change = without()
+    for jump_s, text in ((-3, "by -2."), (100, "by +100."), (-1000, "by -999.")):
+        feed.jump(jump_s)
+        assert_shown(rig, feed, "camera_anomaly", f"time jumped {text}")
+    assert_clears(rig, feed, "camera_anomaly")
     assert [rig.stop(node) for node in nodes] == [0, 0]
     found = contacts(rig.folder / "out")
     assert sum(error_m < 0.1 for error_m in errors_m(CRAWL, found)) == len(found) >= 5
 
 
 def test_sidescan_faults_show_make_no_false_change_and_clear(rig, baseline):
-    rig.start("sidescan_change", baseline=baseline, inference__provider="cpu")
-    heard, feed = rig.listen(ChangeArray, "changes"), rig.feed(sonar_survey(STAYS, start_m=(26, 0), speed_m_s=0.8))
-    feed.until(lambda: rig.health("sidescan_change")["message"] == "OK")
+    survey = sonar_survey(STAYS, start_m=(26, 0), speed_m_s=0.8, line_length_m=18)
+    node = rig.start("sidescan_change", baseline=baseline, inference__provider="cpu")
+    heard, feed = rig.listen(ChangeArray, "changes"), rig.feed(survey)
+    feed.run(2)
+    rig.until(lambda: rig.health("sidescan_change")["message"] == "OK")
     faults = {
         "no port pings are arriving": without(PINGS.type),
         "all NaN": changed(PINGS.type, lambda body: replace(body, port=body.port * nan)),
         "navigation is lost": without(ODOMETRY.type),
     }
     for text, change in faults.items():
-        assert_shown(rig, feed, "sidescan_change", text, lambda change=change: setattr(feed, "change", change))
-        feed.change = without()
-    assert_shown(rig, feed, "sidescan_change", "time jumped by -", lambda: feed.jump(-20))
-    count = len(heard)
-    feed.until(lambda: rig.health("sidescan_change")["message"] == "OK" and len(heard) > count + 2)
+        feed.change = change
+        assert_shown(rig, feed, "sidescan_change", text)
+    feed.change = without()
+    feed.jump(-20)
+    assert_shown(rig, feed, "sidescan_change", "time jumped by -")
+    assert_clears(rig, feed, "sidescan_change")
+    feed.finish()
+    # The jump took the stamps to before the dive's start, and its last ping is 2.5 s after that.
+    start_s = recording.START_NS // SECOND_NS
+    rig.until(lambda: sum(message.header.stamp.sec < start_s for message in heard) > 2)
+    rig.until(lambda: heard[-1].header.stamp.sec == start_s + 2)
+    assert rig.stop(node) == 0
     assert not any(message.changes for message in heard)
 
 
@@ -146,19 +158,19 @@ def test_an_inference_error_falls_back_loudly_and_clears(rig, tmp_path):
         )
 
     rig.start("camera_anomaly", model=model, inference__provider="cpu")
-    heard, feed = rig.listen(AnomalyArray, "anomalies"), rig.feed(replace(SHORT, speed_m_s=0.001, habitats=("sand",)))
-    feed.until(lambda: rig.health("camera_anomaly")["message"] == "OK" and heard)
-    assert_shown(
-        rig,
-        feed,
-        "camera_anomaly",
-        "fell back to the CPU",
-        lambda: setattr(feed, "change", changed(COMPRESSED, brighter)),
-    )
+    # No faster than the clock, by which the 8-bit graph is tried again, so that the dive lasts until then.
+    heard, feed = rig.listen(AnomalyArray, "anomalies"), rig.feed(CRAWL, rate=1)
+    feed.run(1)
+    rig.until(lambda: heard and rig.health("camera_anomaly")["message"] == "OK")
+    count, feed.change = len(heard), changed(COMPRESSED, brighter)
+    assert_shown(rig, feed, "camera_anomaly", "fell back to the CPU")
     assert rig.health("camera_anomaly")["level"] == ERROR
+    rig.until(lambda: any(message.anomalies for message in heard[count:]))
     feed.change = without()
-    feed.until(lambda: rig.health("camera_anomaly")["message"] == "OK")
-    assert {(message.status, len(message.anomalies), message.lost) for message in heard} == {("searched", 1, 0)}
+    feed.until(lambda: heard[-1].status == "searched" and not heard[-1].remarks)
+    rig.until(lambda: rig.health("camera_anomaly")["message"] == "OK")
+    assert {message.status for message in heard} <= {"searched", "skipped"}
+    assert not any(message.lost for message in heard)
 
 
 class Sightings:
@@ -245,21 +257,35 @@ def test_the_density_the_tie_and_a_baseline_being_recorded_survive_a_kill(rig):
     recorded, names = rig.folder / "recorded", ("camera_anomaly", "sidescan_change")
     rig.start("contacts")
     nodes = [rig.start(name, record_baseline=recorded) for name in names]
-    feed = rig.feed(replace(survey, line_length_m=46), rate=2)
-    feed.until(lambda: feed.time_s > 12 and (rig.folder / "out/density-test.npz").exists())
+    feed = rig.feed(replace(survey, line_length_m=46))
+    feed.run(11)
+    # The density is saved with the first frame that comes SAVE_EVERY_S after the last save.
+    due_s = time.monotonic() + SAVE_EVERY_S
+    density_file = rig.folder / "out/density-test.npz"
+    rig.until(lambda: density_file.exists() or time.monotonic() > due_s)
+    feed.run(2)
+    rig.until(density_file.exists)
+    rig.until(lambda: int(rig.health("sidescan_change").get("swaths_recorded", 0)) >= 2)
+    rig.call(AcousticReport, "contacts/acoustic_report")  # which commits the fix
     for node in nodes:
         node.kill()
+        node.wait()
     detector = Detector(None, Settings())
-    saved = Density.load(rig.folder / "out/density-test.npz", detector.vae.digest)
+    saved = Density.load(density_file, detector.vae.digest)
     nodes = [rig.restart(name, record_baseline=recorded) for name in names]
     assert int(rig.health("camera_anomaly")["density_frames"]) == saved.frames > detector.density.frames
-    feed.until(lambda: feed.time_s > 28)
+    feed.pacer.start()
+    feed.run(15)
+    rig.until(lambda: int(rig.health("sidescan_change")["swaths_recorded"]) >= 2)
+    rig.until(lambda: rig.health("camera_anomaly")["frames_processed"] != "0")
     assert "no fix" not in rig.health("camera_anomaly")["message"] + rig.health("sidescan_change")["message"]
     nodes[1].kill()
+    nodes[1].wait()
 
     recording.write_bag(sonar_survey((*STAYS, NEW), line_length_m=36, seed=2), rig.folder / "again")
     summary = replay(rig.folder / "again", rig.folder / "compared", baseline=recorded)
-    assert (contacts(rig.folder / "compared"), int(summary.remarks[-1].split()[0]) > 1200) == ([], True)
+    assert contacts(rig.folder / "compared") == []
+    assert int(summary.remarks[-1].split()[0]) > 1200
 
 
 def test_the_launch_file_starts_a_dead_node_again(rig):
@@ -268,13 +294,18 @@ def test_the_launch_file_starts_a_dead_node_again(rig):
     arguments = [f"namespace:={rig.namespace}", f"output:={rig.folder / 'out'}"]
     launch = rig.spawn("launch", ["ros2", "launch", "seafind_ros", "seafind.launch.py", *arguments])
     heard = rig.listen(ContactArray, "contacts")
-    feed = rig.feed(CRAWL)
+    feed = rig.feed(CRAWL, wait_for=["camera_anomaly", "contacts"])
     for _ in range(2):
         count = len(heard[-1].contacts) if heard else 0
-        feed.until(lambda count=count: heard and len(heard[-1].contacts) > count)
-        for child in psutil.Process(launch.pid).children():
+        feed.run(5)
+        rig.until(lambda count=count: heard and len(heard[-1].contacts) > count)
+        children = psutil.Process(launch.pid).children()
+        for child in children:
             child.send_signal(signal.SIGKILL)
+        psutil.wait_procs(children)
         dive, ids, heard[:] = heard[-1].dive, {contact.id for contact in heard[-1].contacts}, []
-        feed.until(lambda: len(heard) > 1)
-        assert (heard[-1].dive, ids <= {contact.id for contact in heard[-1].contacts}) == (dive, True)
+        feed.pacer.start()
+        rig.until(lambda: heard != [])
+        assert heard[-1].dive == dive
+        assert ids <= {contact.id for contact in heard[-1].contacts}
     assert rig.stop(launch) == 0

@@ -17,8 +17,11 @@ from std_srvs.srv import SetBool
 from visualization_msgs.msg import MarkerArray
 
 from seafind_ros.contacts import acoustic
+from seafind_ros.records import SECOND_NS
 from seafind_ros.replay import build_baseline
 from seafind_ros.simulation import recording, steering
+from seafind_ros.simulation.survey import Target
+from seafind_ros.sources.messages import stamp_ns
 
 NED = replace(SHORT, ned=True)
 
@@ -34,10 +37,10 @@ def square(east_m, north_m, half_m):
 
 def test_services_and_displays(rig, tmp_path):
     recording.write_bag(NED, tmp_path / "bag")
-    rig.start("camera_anomaly", camera__backlog_s=60)
+    rig.start("camera_anomaly")
     node, published = rig.start("contacts"), rig.listen(ContactArray, "contacts")
     images, heatmaps = (rig.listen(Image, f"anomalies/{name}") for name in ("image", "heatmap"))
-    rig.play(tmp_path / "bag", rate=2)
+    rig.play(tmp_path / "bag")
     rig.until(lambda: rig.health("contacts").get("frames") == "11" and images and heatmaps)
     assert (images[0].width, images[0].height) == (heatmaps[0].width, heatmaps[0].height) == (612, 512)
 
@@ -116,28 +119,42 @@ def test_services_and_displays(rig, tmp_path):
 
 def test_thresholds_change_and_detection_pauses_while_running(rig):
     rig.start("camera_anomaly")
-    heard, feed = rig.listen(AnomalyArray, "anomalies"), rig.feed(replace(SHORT, speed_m_s=0.001))
-    feed.until(lambda: heard and heard[-1].anomalies)
-    usual = heard[-1].threshold
+    targets = tuple(Target("box", 0.9 + 1.2 * number, 0.1, 0.3) for number in range(6))
+    survey = replace(SHORT, targets=targets, habitats=("sand",), line_length_m=8, frame_rate_hz=2)
+    heard, feed = rig.listen(AnomalyArray, "anomalies"), rig.feed(survey)
+
+    def fly(status):
+        """The answers of this status over the next 1.2 m, in which an object passes."""
+        start_ns = recording.START_NS + feed.time_s * SECOND_NS
+        feed.run(1.5)
+        rig.until(lambda: heard and stamp_ns(heard[-1].header) > start_ns + SECOND_NS)
+        answers = [message for message in heard if stamp_ns(message.header) > start_ns and message.status == status]
+        assert answers
+        return answers
+
+    usual = fly("searched")
+    assert any(message.anomalies for message in usual)
     assert rig.set("camera_anomaly", "camera.false_alarms_per_1000_frames", 1).successful
-    feed.until(lambda: heard[-1].threshold > usual + 0.5)
+    assert fly("searched")[-1].threshold > usual[-1].threshold + 0.5
     assert "must be less than" in rig.set("camera_anomaly", "camera.min_size_m", 9.0).reason
     assert rig.set("camera_anomaly", "camera.min_size_m", 1.0).successful
-    feed.until(lambda: not heard[-1].anomalies)
+    assert not any(anomaly for message in fly("searched") for anomaly in message.anomalies if not anomaly.cut)
     for paused, status in ((True, "paused"), (False, "searched")):
         assert rig.call(SetBool, "camera_anomaly/pause", data=paused).success
-        feed.until(lambda status=status: heard[-1].status == status)
+        fly(status)
 
 
 def test_the_example_mission_confirms_a_change_with_the_camera(rig, tmp_path):
     recording.write_bag(steering.EARLIER, tmp_path / "earlier")
     build_baseline([tmp_path / "earlier"], tmp_path / "baseline")
     nodes = [
-        rig.start(name, baseline=tmp_path / "baseline", camera__backlog_s=60)
-        for name in ("camera_anomaly", "sidescan_change", "contacts")
+        rig.start(name, baseline=tmp_path / "baseline") for name in ("camera_anomaly", "sidescan_change", "contacts")
     ]
-    vehicle, mission = rig.start("vehicle", rate=4.0), rig.start("mission")
-    rig.until(lambda: mission.poll() is not None, 240)
+    mission = rig.start("mission")
+    rig.until(lambda: "surveying" in rig.log("mission"))  # or the vehicle would hover, and drift, until then
+    vehicle = rig.start("vehicle", rate=4.0)
+    rig.until(lambda: mission.poll() is not None)
+    assert "going on without it" not in rig.log("vehicle")
     assert [rig.stop(node) for node in (vehicle, *nodes)] == [0] * 4
     assert mission.returncode == 0
     steps = [line.rpartition("]: ")[2].split()[0] for line in rig.log("mission").splitlines()]

@@ -1,13 +1,26 @@
 """The real node processes, over DDS."""
 
 import shutil
+import signal
 from dataclasses import replace
 from functools import partial
 from math import isnan, nan
 from pathlib import Path
 
 import pytest
-from helpers import NEW, SHORT, STAYS, assert_changes, contacts, errors_m, metres_between, place, rows, sonar_survey
+from helpers import (
+    NEW,
+    SHORT,
+    STAYS,
+    assert_changes,
+    contacts,
+    errors_m,
+    metres_between,
+    place,
+    rows,
+    settings,
+    sonar_survey,
+)
 
 pytest.importorskip("seafind_ros.msg", reason="the package is not built for ROS 2: use make test")
 from lifecycle_msgs.msg import Transition
@@ -16,21 +29,22 @@ from seafind_ros.msg import AnomalyArray, ChangeArray, ContactArray
 from seafind_ros.srv import DensityFile
 from std_srvs.srv import SetBool, Trigger
 
+from seafind_ros.nodes import player
 from seafind_ros.nodes.inputs import message_type, qos
 from seafind_ros.nodes.player import as_ros
 from seafind_ros.replay import build_baseline, replay
 from seafind_ros.simulation import recording
-from seafind_ros.sources.channels import CAMERAS, IMAGE, ODOMETRY, Message
+from seafind_ros.sources.channels import ALTITUDE, CAMERAS, COMPRESSED, FIX, IMAGE, MOUNTS, ODOMETRY, Message
 
 CONFIG = Path(__file__).parents[2] / "config/seafind.yaml"
 
 
 def assert_nodes_equal_replay(rig, bag):
-    offline = replay(bag, rig.folder / "offline")
-    # A long backlog, so that a slow test machine drops nothing.
-    nodes = [rig.start(name, "--params-file", CONFIG, camera__backlog_s=60) for name in ("camera_anomaly", "contacts")]
-    rig.play(bag, rate=2)
-    rig.until(lambda: rig.health("contacts").get("frames") == str(offline.tally["searched"]))
+    replay(bag, rig.folder / "offline")
+    nodes = [rig.start(name, "--params-file", CONFIG) for name in ("camera_anomaly", "contacts")]
+    rig.play(bag)
+    frames = rows(rig.folder / "offline/frames.csv")
+    rig.until(lambda: rig.health("contacts").get("frames") == str(len(frames)))
     published = rig.listen(ContactArray, "contacts")  # latched, for whoever comes late
     expected = contacts(rig.folder / "offline")
     rig.until(
@@ -46,7 +60,7 @@ def assert_nodes_equal_replay(rig, bag):
         assert (message.seabed.centre.x, message.seabed.centre.y) == pytest.approx(
             (wanted["map_x_m"], wanted["map_y_m"]), abs=0.01
         )
-    assert rows(rig.folder / "out/frames.csv") == rows(rig.folder / "offline/frames.csv")
+    assert rows(rig.folder / "out/frames.csv") == frames
     return expected
 
 
@@ -68,7 +82,8 @@ def test_bad_messages_from_a_best_effort_driver(rig):
     publishers = {
         c: rig.node.create_publisher(message_type(c.type), c.topic, qos(c, reliable=False)) for c in (left, ODOMETRY)
     }
-    camera, heard, image = rig.start("camera_anomaly"), rig.listen(AnomalyArray, "anomalies"), samples[left]
+    camera = rig.start("camera_anomaly", camera__backlog_s=0)
+    heard, image = rig.listen(AnomalyArray, "anomalies"), samples[left]
 
     def send():
         image.header.stamp.sec += 1
@@ -81,9 +96,9 @@ def test_bad_messages_from_a_best_effort_driver(rig):
     assert rig.log("camera_anomaly").count("rgb565") < len(heard)  # throttled
 
     image.encoding = "bayer_rggb16"
-    rig.until(lambda: heard[-1].anomalies)
+    rig.until(lambda: any(message.anomalies for message in heard))
     timer.cancel()
-    (anomaly,) = heard[-1].anomalies
+    (anomaly,) = next(message.anomalies for message in heard if message.anomalies)
     assert (anomaly.seabed.located, anomaly.seabed.georeferenced, isnan(anomaly.seabed.geo_centre.latitude)) == (
         False,
         False,
@@ -97,30 +112,60 @@ def test_bad_messages_from_a_best_effort_driver(rig):
     assert rig.stop(camera) == 0
 
 
-def test_an_overloaded_node_ends_on_the_newest_frame_and_counts_the_rest(rig, short_bag):
-    rig.start("camera_anomaly", camera__backlog_s=0, inference__quantised=False, inference__provider="cpu")
-    rig.start("contacts")
-    heard = rig.listen(AnomalyArray, "anomalies")
-    rig.play(short_bag, rate=20)
+def test_an_overloaded_node_ends_on_the_newest_frame_and_counts_the_rest(rig):
+    """Every frame waits for a right frame that never comes, and at the dive's end they are all ready at once."""
+    rig.start("camera_anomaly", camera__backlog_s=0, camera__wait_s=10)
+    heard, feed = rig.listen(AnomalyArray, "anomalies"), rig.feed(SHORT, settings=settings(camera__wait_s=10))
+    feed.change = lambda time_s, channel, body: [] if channel.side == "right" else [(time_s, channel, body)]
+    feed.finish()
 
     def count(key):
         return int(rig.health("camera_anomaly").get(f"frames_{key}", 0))
 
     rig.until(lambda: count("processed") + count("dropped") == 11 and len(heard) == count("processed"))
     assert count("dropped") > 0
+    assert sum(message.lost for message in heard) == count("dropped")
     assert heard[-1].header.stamp.sec == 1_700_000_003
     assert heard[-1].header.stamp.nanosec == 570_333_333
 
 
-def test_a_restarted_contacts_node_resumes_and_catches_up(rig, short_bag):
-    rig.start("camera_anomaly", camera__backlog_s=60)
+def test_a_paced_dive_goes_on_without_a_hung_node(rig, monkeypatch):
+    camera = rig.start("camera_anomaly")
+    heard, feed = rig.listen(AnomalyArray, "anomalies"), rig.feed(SHORT)
+    camera.send_signal(signal.SIGSTOP)
+    with monkeypatch.context() as patch:
+        patch.setattr(player, "PATIENCE_S", 0.2)
+        feed.run(1)
+    assert not heard
+    camera.send_signal(signal.SIGCONT)
+    feed.pacer.start()
+    feed.finish()
+    assert rig.stop(camera) == 0
+    rig.until(lambda: len(heard) == 11)
+
+
+def test_an_unpaced_player_plays_every_frame(rig, short_bag):
+    heard = []
+    left = CAMERAS["left", COMPRESSED]
+    rig.node.create_subscription(message_type(left.type), left.topic, heard.append, 20)
+    for channel in (MOUNTS, ODOMETRY, FIX, ALTITUDE):
+        rig.node.create_subscription(message_type(channel.type), channel.topic, lambda _: None, qos(channel))
+    rig.node.create_publisher(ContactArray, "contacts", 1)
+    process = rig.start("player", bag=short_bag, rate=4)
+    rig.until(lambda: len(heard) == 11)
+    assert rig.wait(process) == 0
+    assert "the dive has ended" in rig.log("player")
+
+
+def test_a_restarted_contacts_node_resumes_and_catches_up(rig):
+    rig.start("camera_anomaly")
     first = rig.start("contacts")
-    published = rig.listen(ContactArray, "contacts")
-    heard = rig.listen(AnomalyArray, "anomalies")
-    rig.play(short_bag, rate=0.5)
+    published, feed = rig.listen(ContactArray, "contacts"), rig.feed(SHORT)
+    feed.run(1.5)
     rig.until(lambda: published and published[-1].contacts)
     first.kill()
-    rig.until(lambda: len(heard) == 11)
+    feed.pacer.wait_for.remove("contacts")
+    feed.finish()
     second = rig.start("contacts")
     rig.until(lambda: rig.health("contacts").get("frames") == "11")
     assert rig.stop(second) == 0
@@ -170,7 +215,7 @@ def test_lifecycle_parameters_and_density_services(rig):
     ],
 )
 def test_a_node_that_cannot_start_says_why(rig, name, parameters, message):
-    assert rig.start(name, **parameters).wait(60) == 1
+    assert rig.wait(rig.start(name, **parameters)) == 1
     assert message in rig.log(name)
     assert "Traceback" not in rig.log(name)
 
@@ -179,7 +224,9 @@ def test_a_node_that_cannot_start_says_why(rig, name, parameters, message):
 def test_launch_files_run_to_a_clean_ctrl_c(rig, short_bag, file):
     if not shutil.which("ros2"):
         pytest.skip("this ROS install has no ros2 launch")
-    arguments = [f"namespace:={rig.namespace}", f"output:={rig.folder / 'out'}"]
+    params = rig.folder / "params.yaml"
+    params.write_text("/**: {ros__parameters: {camera: {backlog_s: 60.0}}}")  # so that a slow machine drops nothing
+    arguments = [f"namespace:={rig.namespace}", f"output:={rig.folder / 'out'}", f"params_file:={params}"]
     if file == "replay.launch.py":
         arguments.append(f"bag:={short_bag}")
     else:
@@ -189,7 +236,8 @@ def test_launch_files_run_to_a_clean_ctrl_c(rig, short_bag, file):
             "stereo/left/camera_info:=port/camera_info",
             "odometry:=ins",
         )
-        rig.start("player", *(part for remap in remaps for part in ("-r", remap)), bag=short_bag)
+        options = [part for remap in remaps for part in ("-r", remap)]
+        rig.start("player", *options, bag=short_bag, wait_for="[camera_anomaly,contacts]")
     launch = rig.spawn("launch", ["ros2", "launch", "seafind_ros", file, *arguments])
     rig.until(lambda: rig.health("contacts").get("frames") == "11")
     assert rig.stop(launch) == 0
@@ -220,7 +268,7 @@ def assert_sidescan_node_equals_replay(rig, dive, baseline, **parameters):
     offline = replay(dive, rig.folder / "offline", baseline=baseline)
     nodes = [rig.start("sidescan_change", baseline=baseline, **parameters), rig.start("contacts")]
     heard = rig.listen(ChangeArray, "changes")
-    rig.play(dive, rate=3)
+    rig.play(dive)
     rig.until(
         lambda: (
             rig.health("contacts").get("swaths") == str(offline.tally["swaths"])

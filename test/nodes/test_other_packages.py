@@ -59,16 +59,19 @@ while heard != {"features": 2, "box": True}:
 """
 
 
-@pytest.fixture(scope="module")
-def environment(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("packages")
+def build_packages(folder):
     for name, fields in (DEFINITIONS | DISPLAYS).items():
         if (package := name.partition("/")[0]) != "seafind_ros":
             (folder / package / "msg").mkdir(parents=True, exist_ok=True)
             (folder / f"{name}.msg").write_text(fields)
             (folder / package / "CMakeLists.txt").write_text(BUILD.format(package))
             (folder / package / "package.xml").write_text(PACKAGE.format(package))
-    script = f"{sys.executable} -m colcon build >&2 && source install/local_setup.bash && env -0"
+    subprocess.run([sys.executable, "-m", "colcon", "build"], cwd=folder, check=True)
+
+
+@pytest.fixture(scope="module")
+def environment(built_once):
+    folder, script = built_once("packages", build_packages), "source install/local_setup.bash && env -0"
     printed = subprocess.run(["bash", "-c", script], cwd=folder, stdout=subprocess.PIPE, text=True, check=True).stdout  # noqa: S607
     return dict(line.split("=", 1) for line in printed.split("\0") if line)
 
@@ -87,10 +90,10 @@ def packages(request, monkeypatch):
 )
 def test_navigation_and_displays(rig, packages, survey, change):
     write_messages([entry for entry in rewritten(survey, change) if entry[1].side != "right"], rig.folder / "bag")
-    nodes = [rig.start(name, camera__backlog_s=60) for name in ("camera_anomaly", "contacts")]
+    nodes = [rig.start(name) for name in ("camera_anomaly", "contacts")]
     listener = rig.spawn("listener", [sys.executable, "-c", LISTENER if packages == "installed" else "", rig.namespace])
     rig.until(lambda: "listening" in rig.log("listener") or listener.poll() == 0)
-    rig.play(rig.folder / "bag", rate=2)
+    rig.play(rig.folder / "bag")
     rig.until(lambda: rig.health("contacts").get("frames") == "11" and listener.poll() == 0)
     assert [rig.stop(node) for node in nodes] == [0, 0]
     assert max(errors_m(survey, contacts(rig.folder / "out"))) < 0.05
@@ -114,7 +117,7 @@ def test_sonars(rig, packages, baseline, form):
         baseline=baseline,
     ).tally["swaths"]
     nodes = [rig.start("sidescan_change", baseline=baseline, sidescan__range_m=30), rig.start("contacts")]
-    rig.play(rig.folder / "bag", rate=8)
+    rig.play(rig.folder / "bag")
     rig.until(lambda: rig.health("contacts").get("swaths") == str(swaths))
     assert [rig.stop(node) for node in nodes] == [0, 0]
     assert_changes(survey, contacts(rig.folder / "out"))
