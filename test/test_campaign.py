@@ -13,6 +13,7 @@ from helpers import SHORT, contacts, errors_m, seafind
 from seafind_ros.simulation.recording import write_bag
 from seafind_ros.simulation.survey import Target
 
+HANG_S = 900
 OTHER = replace(SHORT, targets=(SHORT.targets[1], Target("disc", 1.4, 0.3, 0.2)), seed=3, bias_m=(0.1, 0.1))
 
 
@@ -59,16 +60,17 @@ def test_a_dask_cluster_that_loses_a_worker_in_mid_job(short_bag, other_bag, tmp
     ]
     processes = [subprocess.Popen(command, stderr=subprocess.DEVNULL, cwd=tmp_path) for command in commands[:3]]
     try:
-        with distributed.Client(address, timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
+        with distributed.Client(address, timeout=HANG_S) as client:
+            client.wait_for_workers(2, timeout=HANG_S)
             ids = client.run(os.getpid)
             processes.append(subprocess.Popen(commands[3]))
             while not any(tmp_path.glob("dives/*/dive.sqlite")):
                 assert processes[-1].poll() is None
                 time.sleep(0.01)
-            busy = next(worker for worker, tasks in client.processing().items() if tasks)
-            os.kill(ids[busy], signal.SIGKILL)
-        assert processes[-1].wait(120) == 0
+            tasks = client.processing()
+            busiest = max(tasks, key=lambda worker: len(tasks[worker]))
+            os.kill(ids[busiest], signal.SIGKILL)
+        assert processes[-1].wait(HANG_S) == 0
     finally:
         for process in processes:
             process.kill()

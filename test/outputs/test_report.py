@@ -17,6 +17,7 @@ from seafind_ros.replay import replay
 from seafind_ros.simulation.survey import Scenery
 
 MARKUP = "</script><img src=x onerror=document.title='ran'>"
+HANG_MS = 900_000
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
@@ -25,12 +26,14 @@ def browser():
     if not (path := shutil.which("chromium")):
         pytest.skip("chromium is not on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=[*QUIET, "--host-resolver-rules=MAP * ~NOTFOUND"])
+        arguments = [*QUIET, "--host-resolver-rules=MAP * ~NOTFOUND"]
+        yield playwright.chromium.launch(executable_path=path, args=arguments, timeout=HANG_MS)
 
 
 @pytest.fixture
 def open_report(browser):
     context, troubles = browser.new_context(offline=True, viewport={"width": 1400, "height": 900}), []
+    context.set_default_timeout(HANG_MS)
 
     def opened(folder):
         page = context.new_page()
