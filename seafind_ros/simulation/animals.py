@@ -6,7 +6,7 @@ from numpy.random import Generator
 from seafind_ros.arrays import Array
 from seafind_ros.simulation.naturals import bumps
 from seafind_ros.simulation.noise import log_uniform
-from seafind_ros.simulation.relief import Relief, Shape, from_grid, rounded, slab, turned
+from seafind_ros.simulation.relief import Relief, Shape, from_grid, rounded, slab, strokes, turned
 
 
 def _skin(rng: Generator, x: Array, y: Array, body: Relief) -> Relief:
@@ -103,6 +103,45 @@ def crab(rng: Generator, x: Array, y: Array) -> Relief:
     return _skin(rng, x, y, rounded(0.4 - np.hypot(x * rng.uniform(1, 1.5), y), 0.2) | rounded(legs, 0.04))
 
 
+def eel(rng: Generator, x: Array, y: Array) -> Relief:
+    """An eel or a rattail: a blunt head, and a long body that waves and thins to a point."""
+    wave = rng.uniform(0.03, 0.25) * np.sin(rng.uniform(1.2, 4.5) * x + rng.uniform(0, 6)) * (1.4 - x) / 2
+    y, girth = y - wave, log_uniform(rng, 0.03, 0.13)
+    body = _spindle(x, y, girth, rng.uniform(0.5, 0.85), 0.5)
+    if rng.random() < 0.5:
+        body |= slab(np.minimum(1.5 * girth * (1 - x**2) - np.abs(y), 0.4 - x), 0.005, trim=0.5)
+    if rng.random() < 0.5:
+        body |= _fins(x, y, 0.65, 0.8 * girth, rng.uniform(0.06, 0.15), rng.uniform(0.4, 1.1))
+    return _skin(rng, x, y, body.marked(np.hypot(x - 0.9, np.abs(y) - 0.4 * girth) < 0.014))
+
+
+def _legs(rng: Generator, x: Array, y: Array, hips: Array, reach: float, half: float) -> Relief:
+    """A jointed leg on each side of each hip, splayed from front to back."""
+    paths = []
+    for hip, splay in zip(hips, np.linspace(0.5, 2.5, len(hips)), strict=True):
+        for side in (1, -1):
+            bearings = side * (splay + rng.normal(0, 0.15) + np.cumsum([0, *rng.normal(0.5 * (splay - 1.5), 0.4, 2)]))
+            limbs = reach * np.array([[0.45], [0.35], [0.25]]) * np.column_stack([np.cos(bearings), np.sin(bearings)])
+            paths.append(np.cumsum([[hip, 0], *limbs], axis=0))
+    thinning = half * (1.2 - 0.7 * np.hypot(x, y).clip(0, 1))
+    return rounded(thinning - strokes(paths, x, y), thinning)
+
+
+def spider_crab(rng: Generator, x: Array, y: Array) -> Relief:
+    """A king crab, a squat lobster or a sea spider."""
+    shell = rounded(rng.uniform(0.15, 0.33) - np.hypot(x, y * rng.uniform(1, 1.4)) + 0.02 * bumps(rng, x, 0.2), 0.3)
+    legs = _legs(rng, x, y, np.linspace(0.15, -0.15, rng.integers(4, 6)), 1.0, rng.uniform(0.025, 0.06))
+    return _skin(rng, x, y, (shell | legs).embossed(rng.uniform(0, 0.015) * bumps(rng, x, 0.08)))
+
+
+def shrimp(rng: Generator, x: Array, y: Array) -> Relief:
+    y = _bent(rng, x, y, 0.2)
+    body = _spindle(x / 0.7, y, rng.uniform(0.07, 0.13), 0.3, 0.8).embossed(0.01 * np.sin(35 * x) * (x < 0))
+    tail = slab(np.minimum((-0.55 - x) * 0.6 - np.abs(y), x + 0.78), 0.02)
+    legs = _legs(rng, x, y, np.linspace(0.55, 0.05, 5), rng.uniform(0.3, 0.6), 0.014)
+    return _skin(rng, x, y, body | tail | legs)
+
+
 def barrel_sponge(rng: Generator, x: Array, y: Array) -> Relief:
     """So like a pot from above that training leaves it out. It is for showing what an operator's feedback does."""
     radius = np.hypot(x, y / rng.uniform(0.88, 1)) + 0.015 * bumps(rng, x, 0.6)
@@ -110,4 +149,15 @@ def barrel_sponge(rng: Generator, x: Array, y: Array) -> Relief:
 
 
 # Each with its greatest length, as a share of a frame's width.
-ANIMALS: dict[Shape, float] = {fish: 0.8, ray: 0.8, squid: 0.6, star: 0.35, scallop: 0.24, mussel: 0.12, crab: 0.25}
+ANIMALS: dict[Shape, float] = {
+    fish: 0.8,
+    ray: 0.8,
+    eel: 1.0,
+    squid: 0.6,
+    star: 0.4,
+    scallop: 0.24,
+    mussel: 0.12,
+    crab: 0.3,
+    spider_crab: 0.9,
+    shrimp: 0.7,
+}

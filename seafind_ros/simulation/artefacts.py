@@ -42,6 +42,19 @@ def box(rng: Generator, x: Array, y: Array) -> Relief:
     return _decorated(rng, x, y, slab(outline, log_uniform(rng, 0.02, 0.5), log_uniform(rng, 0.01, 0.15)))
 
 
+def panel(rng: Generator, x: Array, y: Array) -> Relief:
+    """A survey marker or a test chart: a board with a pattern of squares, or with sectors about its middle."""
+    half_width, cells = min(0.8, rng.uniform(0.5, 1.1)), int(rng.integers(2, 8))
+    board = slab(rectangle(x, y, 0.8, half_width), rng.uniform(0.01, 0.08), 0.01)
+    row, column = (
+        ((v / half + 1) / 2 * cells).astype(int).clip(0, cells - 1) for v, half in ((y, half_width), (x, 0.8))
+    )
+    shades = rng.random((cells, cells))
+    sectors = (np.sin(int(rng.integers(2, 5)) * np.arctan2(y, x)) > 0) & (np.hypot(x, y) < rng.uniform(0.4, 1.2))
+    pattern = (shades[row, column] > 0.5, shades[row, column], (row + column) % 2, sectors)[rng.integers(4)]
+    return board.marked(np.where(board.inside > rng.uniform(0, 0.2), pattern, rng.random() < 0.25))
+
+
 def sheet(rng: Generator, x: Array, y: Array) -> Relief:
     """A polygon with straight cuts."""
     sides, wobble = int(rng.integers(3, 8)), rng.uniform(0, 0.25)

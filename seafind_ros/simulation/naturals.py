@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from seafind_ros.arrays import Array
 from seafind_ros.simulation.noise import blotches
-from seafind_ros.simulation.relief import Relief, Shape, rounded, slab
+from seafind_ros.simulation.relief import Relief, Shape, rounded, slab, turned
 
 
 def bumps(rng: Generator, x: Array, across: float) -> Array:
@@ -24,6 +24,13 @@ def lump(rng: Generator, x: Array, y: Array) -> Relief:
     return body.embossed(rng.uniform(0.015, 0.08) * bumps(rng, x, 0.5))
 
 
+def slab_of_rock(rng: Generator, x: Array, y: Array) -> Relief:
+    """Broken along nearly straight lines."""
+    faces = [rng.uniform(0.35, 0.8) - turned(x, y, 1.26 * side + rng.uniform(-0.4, 0.4))[0] for side in range(5)]
+    inside = np.min([*faces, 1 - np.hypot(x, y)], axis=0) + rng.uniform(0.015, 0.04) * bumps(rng, x, 0.4)
+    return slab(inside, rng.uniform(0.05, 0.25), rng.uniform(0.03, 0.2)).embossed(0.02 * bumps(rng, x, 0.4))
+
+
 def crust(rng: Generator, x: Array, y: Array) -> Relief:
     """An encrusting patch or a tuft of weed."""
     inside = 0.6 - np.hypot(x, y) + rng.uniform(0.12, 0.3) * bumps(rng, x, rng.uniform(0.3, 1))
@@ -36,6 +43,14 @@ def frond(rng: Generator, x: Array, y: Array) -> Relief:
     half = rng.uniform(0.04, 0.3)
     inside = half * (1 - x**2 + 0.25 * bumps(rng, x, 0.4)) - np.abs(y)
     return rounded(inside, half).embossed(0.03 * bumps(rng, x, 0.3))
+
+
+def blade(rng: Generator, x: Array, y: Array) -> Relief:
+    """A broad, smooth sheet of weed, with a lobed edge and soft ruffles."""
+    y = (y - rng.uniform(-0.3, 0.3) * x**2) / rng.uniform(0.3, 0.9)
+    inside = 0.85 - np.hypot(x, y) + rng.uniform(0.04, 0.16) * bumps(rng, x, rng.uniform(0.5, 1.5))
+    ruffles = rng.uniform(0.005, 0.04) * bumps(rng, x, rng.uniform(0.6, 2)) * (1.2 - inside.clip(0, 1))
+    return slab(inside, 0.05, 0.2).embossed(ruffles).marked(np.clip(0.3 + 0.3 * bumps(rng, x, 1.5), 0, 1))
 
 
 NATURALS: tuple[Shape, ...] = (lump, lump, lump, crust, frond)

@@ -122,7 +122,7 @@ def paint(
         height_px += finish.crusted * 0.5 * blotches(rng, x.shape, log_uniform(rng, 3, 8), 0.6)
     lit = _lit(height_px, albedo, seabed, finish, shadow)
     # However soft the light, little of it gets into the gap under an edge.
-    gap = cv2.GaussianBlur(_thrown(cover, finish.light, rng.uniform(0.5, 3)), (0, 0), rng.uniform(0.5, 1.3))
+    gap = cv2.GaussianBlur(thrown(cover, finish.light, rng.uniform(0.5, 3)), (0, 0), rng.uniform(0.5, 1.3))
     left = (1 - (1 - finish.light.ambient) * shadow) * (1 - max(rng.uniform(-0.2, 0.7), 0) * gap)
     picture[rows, columns] = mix(seabed * left[..., None], lit, cover)
     return (rows, columns), cover
@@ -141,7 +141,7 @@ def _aged(rng: Generator, albedo: Array, seabed: Array, finish: Finish, half_px:
     return albedo
 
 
-def _thrown(plane: Array, light: Light, distance_px: float) -> Array:
+def thrown(plane: Array, light: Light, distance_px: float) -> Array:
     """Moved away from the light."""
     shift = np.column_stack(
         [np.eye(2), -distance_px * np.array([np.cos(light.azimuth_rad), np.sin(light.azimuth_rad)])]
@@ -155,7 +155,7 @@ def _shadow(rng: Generator, height_px: Array, light: Light, half_px: float) -> A
     longest = min(float(height_px.max()) * slant + 1.5, LONGEST_SHADOW * half_px)
     horizon = np.zeros_like(height_px)
     for throw in np.linspace(0, longest, SHADOW_STEPS + 1)[1:].tolist():
-        horizon = np.maximum(horizon, _thrown(height_px, light, throw) - max(throw - 1.5, 0) / slant)
+        horizon = np.maximum(horizon, thrown(height_px, light, throw) - max(throw - 1.5, 0) / slant)
     return cv2.GaussianBlur(
         np.clip(horizon - height_px - 0.3, 0, 1), (0, 0), 0.5 + min(longest, 20) * rng.uniform(0.04, 0.3)
     )

@@ -1,12 +1,15 @@
 """Solids seen from above, as height fields. Lengths are in halves of the object's length."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 
 from seafind_ros.arrays import Array
+
+_CANVAS_PX, _CANVAS_REACH = 384, 1.5
 
 
 @dataclass(frozen=True)
@@ -57,3 +60,15 @@ def turned(x: Array, y: Array, angle: float) -> tuple[Array, Array]:
 def from_grid(x: Array, pitch: float) -> Array:
     """Distance from the nearest multiple of `pitch`."""
     return np.asarray(np.abs(x - pitch * np.round(x / pitch)))
+
+
+def strokes(paths: Sequence[Array], x: Array, y: Array) -> Array:
+    """Distance from the nearest of these polylines."""
+    per_unit = _CANVAS_PX / (2 * _CANVAS_REACH)
+    canvas = np.ones((_CANVAS_PX, _CANVAS_PX), np.uint8)
+    drawn = [((path + _CANVAS_REACH) * per_unit).round().astype(np.int32) for path in paths]
+    cv2.polylines(canvas, drawn, isClosed=False, color=(0,))
+    distance = cv2.GaussianBlur(cv2.distanceTransform(canvas, cv2.DIST_L2, 5), (3, 3), 0)
+    columns, rows = (((axis + _CANVAS_REACH) * per_unit).astype(np.float32) for axis in (x, y))
+    sampled = cv2.remap(distance, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray((sampled - 0.5) / per_unit)

@@ -13,6 +13,7 @@ from seafind_ros.simulation.artefacts import ARTEFACTS
 from seafind_ros.simulation.noise import blotches, mix
 from seafind_ros.simulation.painting import Finish, paint
 from seafind_ros.simulation.seabed import HABITATS
+from seafind_ros.simulation.soft import SOFT
 from seafind_ros.simulation.sonar import Sonar
 from seafind_ros.simulation.unseen import UNSEEN
 from seafind_ros.simulation.water import Swimmer, add_backscatter
@@ -131,7 +132,7 @@ class Scenery:
             paint(
                 self._rng,
                 seabed,
-                (ARTEFACTS | UNSEEN | {"sponge": barrel_sponge})[target.shape],
+                (ARTEFACTS | SOFT | UNSEEN | {"sponge": barrel_sponge})[target.shape],
                 (x, y),
                 target.length_m / METRES_PER_PX,
                 angle,
