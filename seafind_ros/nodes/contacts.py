@@ -58,7 +58,7 @@ class Contacts(SeafindNode):
             self.get_logger().info(f"the folder's earlier results are now in {self._results.set_aside}")
 
     def start(self) -> None:
-        self._heard_s, self._due_s = time.monotonic(), 0.0
+        self._heard_s, self._due_s = self.dive_clock.now_s(), 0.0
         self._results_in = [
             self.create_subscription(AnomalyArray, "anomalies", partial(self._take, self._add_frame), FRAMES_QOS),
             self.create_subscription(ChangeArray, "changes", partial(self._take, self._add_swath), SWATHS_QOS),
@@ -71,7 +71,7 @@ class Contacts(SeafindNode):
 
     def tick(self) -> None:
         now_s, used_s = time.monotonic(), time.thread_time()
-        if now_s - self._heard_s > SILENCE_S:
+        if self._is_silent():
             self._logbook.fusion.settle()
         if now_s >= self._due_s:
             self._update(self._results.update if now_s - self._written_s > WRITE_EVERY_S else None)
@@ -97,7 +97,7 @@ class Contacts(SeafindNode):
 
     def health(self) -> Health:
         logbook, warnings = self._logbook, []
-        if time.monotonic() - self._heard_s > SILENCE_S:
+        if self._is_silent():
             warnings.append("no anomalies or changes are arriving")
         if logbook.fusion.contacts and logbook.navigator.tie.origin is None:
             warnings.append("contacts are not georeferenced: no fix yet, and navigation.datum is not set")
@@ -108,8 +108,11 @@ class Contacts(SeafindNode):
         figures = {name: logbook.tally[name] for name in ("frames", "swaths")} | {"sightings": logbook.tally["placed"]}
         return Health(warnings, errors, {**figures, "contacts": len(self._published or ()), "output": self.folder})
 
+    def _is_silent(self) -> bool:
+        return self.dive_clock.now_s() - self._heard_s > SILENCE_S
+
     def _take(self, add: Callable[[Any], None], message: Any) -> None:
-        self._heard_s = time.monotonic()
+        self._heard_s = self.dive_clock.now_s()
         try:
             add(message)
         except (MessageError, OutputError) as error:
