@@ -16,7 +16,7 @@ Sensor = Literal["camera", "sidescan"]
 State = Literal["tentative", "confirmed", "dismissed"]
 SENSORS: tuple[Sensor, ...] = ("camera", "sidescan")
 
-MOST_VIEWS, SEVERAL = 48, 3
+MOST_VIEWS, SEVERAL = 48, 2
 WHOLE_SHARE = 0.7  # an uncut sighting much shorter than the object is a piece of it
 # Log odds from the camera, from a fit as in benchmarks/whole_dives.py: by best rarity, and by log of the sightings.
 # The prior is for a survey in which 2.2% of the frames hold an object.
