@@ -8,7 +8,9 @@ import numpy as np
 from seafind_ros.arrays import Array
 
 BAND = (0.06, 0.004)  # rates a frame. Scores between these steer the scale; most objects score far higher.
-USUAL_STEP, SCALE_STEP = 0.05, 0.015
+QUIET = 0.25  # the quantile that steers the usual score. Faint objects and animals would lift the median.
+USUAL_STEP, SCALE_STEP = 0.1, 0.015
+FAINT_FOR_EACH_PLAIN = 0.5  # objects
 FREEDOM = (0.5, 1.3)  # of the scale, against the model's own, so that no field of debris can hide itself
 
 
@@ -34,6 +36,10 @@ class Peaks:
     def learned(self, score: float, prior: "Peaks", *, suspect: bool) -> "Peaks":
         """Only the side of a level that a score lies on counts, so that no one frame can drag the law far."""
         low, high = (self.level(rate) for rate in BAND)
-        scale = self.scale * exp(SCALE_STEP * ((low < score < high) - (BAND[0] - BAND[1])))
-        side = 0.0 if suspect else float(np.sign(score - self.usual))
+        excess = (low < score < high) - (BAND[0] - BAND[1])
+        # Where plain objects abound, so do faint ones, whose scores in the band say nothing of the seabed.
+        if score >= high and self.scale > prior.scale:
+            excess -= FAINT_FOR_EACH_PLAIN
+        scale = self.scale * exp(SCALE_STEP * excess)
+        side = 0.0 if suspect else QUIET - (score < self.level(-log(QUIET)))
         return Peaks(self.usual + USUAL_STEP * side, float(np.clip(scale, *np.multiply(FREEDOM, prior.scale))))
