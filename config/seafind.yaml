@@ -27,6 +27,13 @@
       max_size_m: 5.0
       # Frames taken further than this from the seabed show only water, and are skipped.
       max_range_m: 10.0
+      # An image of the left camera's view, black wherever that is not seabed. Nothing there is searched.
+      mask: ""
+      # On a CPU, a frame that comes sooner after a searched one is skipped, unless it is needed to see every place
+      # twice. 0 searches every frame, as a GPU does.
+      search_interval_s: 0.5
+      # A frame is also searched in up to this many tiles a side, where min_size_m calls for them.
+      max_tiles: 3
       # Drop what the right camera or the frame before shows to be afloat or moving, such as fish.
       drop_transients: true
       # Search and learn nothing, as in transit and descent.

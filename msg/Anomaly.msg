@@ -11,6 +11,8 @@ float64 y1
 float64 score
 # Minus the log of how often a frame of clean seabed scores this high.
 float64 rarity
+# Why it is reported: made, if it looks made; novel, if it is unlike this dive's seabed; or both.
+string reason
 # The frame's edge cuts the region, so its size is only a least size.
 bool cut
 

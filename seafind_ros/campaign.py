@@ -43,7 +43,8 @@ class Job:
 
     def fingerprint(self) -> str:
         """It changes with anything that would change the result."""
-        roots = filter(None, (self.dive, self.model, self.baseline, self.sidescan_model))
+        mask = Path(self.settings.camera.mask).expanduser() if self.settings.camera.mask else None
+        roots = filter(None, (self.dive, self.model, self.baseline, self.sidescan_model, mask))
         files = sorted(file for root in roots for file in (root, *root.rglob("*")) if file.is_file())
         facts = [
             (str(file), file.stat().st_size, file.stat().st_mtime_ns)

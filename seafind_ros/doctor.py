@@ -46,12 +46,14 @@ def _provider(provider: str, text: str, settings: Settings) -> Finding:
 
 
 def _camera(model: Path | None, settings: Settings) -> Finding:
-    detector, started_s = Detector(model, settings), time.perf_counter()
+    detector = Detector(model, settings)
+    detector.rehearse()  # the first run is slower
+    started_s = time.perf_counter()
     detector.rehearse()
-    if detector.vae.trouble:
-        return FAIL, detector.vae.trouble
+    if detector.model.trouble:
+        return FAIL, detector.model.trouble
     return _provider(
-        detector.vae.provider, f"takes {1000 * (time.perf_counter() - started_s):.0f} ms a frame", settings
+        detector.model.provider, f"takes {1000 * (time.perf_counter() - started_s):.0f} ms a searched frame", settings
     )
 
 

@@ -55,38 +55,45 @@ class Half(Protocol):
 
 
 class CameraHalf:
-    """Frames are decoded and encoded ahead, on other threads, and then searched in order."""
+    """Frames are encoded ahead, on other threads, and then searched in order."""
 
     def __init__(self, model: Path | None, settings: Settings, faults: Faults, density: Path) -> None:
         self._workers = settings.inference.threads or min(cores(), MOST_WORKERS)
         single = changed(settings, {"inference.threads": 1})
         self._detector, self._queue = Detector(model, single, GPU_BATCH), ExposureQueue(settings)
-        self._faults, self._density, self.provider = faults, density, self._detector.vae.provider
+        self._faults, self._density, self.provider = faults, density, self._detector.model.provider
         self._pool = ThreadPoolExecutor(self._workers)
         self._ahead = deque[Future[list[Shot]]]()
-        self._batch = list[Exposure]()
+        self._batch = list[Shot]()
 
     def add(self, record: Record, logbook: Logbook) -> None:
-        self._batch += self._queue.add(record)
-        if len(self._batch) >= self._detector.vae.batch:
-            self._search(logbook, self._workers * (cores() > 1))  # threads that share a core only spoil its cache
+        for exposure in self._queue.add(record):
+            self._take(self._detector.selector.add(exposure), logbook)
 
     def finish(self, logbook: Logbook) -> None:
-        self._batch += self._queue.flush()
+        for exposure in self._queue.flush():
+            self._take(self._detector.selector.add(exposure), logbook)
+        self._take(self._detector.selector.flush(), logbook)
         self._search(logbook, 0)
-        self._detector.save(self._density)
+        self._detector.density.save(self._density)
         logbook.note(*self._detector.height.remarks(), *self._queue.navigator.remarks() * bool(logbook.tally["placed"]))
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
+    def _take(self, shots: list[Shot], logbook: Logbook) -> None:
+        for shot in shots:
+            self._batch.append(shot)
+            if sum(shot.status != "skipped" for shot in self._batch) >= self._detector.model.batch:
+                self._search(logbook, self._workers * (cores() > 1))  # threads that share a core only spoil its cache
+
     def _search(self, logbook: Logbook, ahead: int) -> None:
-        self._ahead.append(self._pool.submit(self._detector.prepare, self._batch))
+        self._ahead.append(self._pool.submit(self._detector.encode, self._batch))
         self._batch = []
         while len(self._ahead) > ahead:
             for shot in self._ahead.popleft().result():
                 logbook.add(self._detector.search(shot).frame)
-                logbook.note(*filter(None, [self._detector.vae.trouble]))
+                logbook.note(*filter(None, [self._detector.model.trouble]))
                 for fault in shot.faults:
                     self._faults.add(str(fault))
 

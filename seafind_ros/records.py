@@ -1,14 +1,14 @@
 """What the sensors say, free of ROS. Nodes and recordings feed the core the same records."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 from seafind_ros.arrays import Array
 
 Side = Literal["left", "right"]
 SIDES: tuple[Side, ...] = ("left", "right")  # for a sonar, port and starboard
 SECOND_NS = 1_000_000_000
+WORKING_PX = 512
 
 
 @dataclass(frozen=True)
@@ -17,13 +17,18 @@ class Picture:
     size_px: tuple[int, int]  # width and height of the original
 
 
+class Decoder(Protocol):
+    def __call__(self, longest_px: int = WORKING_PX) -> Picture:
+        """Reduced by a whole factor, while its longer side stays at least this."""
+
+
 @dataclass(frozen=True)
 class Frame:
     side: Side
     stamp_ns: int
     frame_id: str
     name: str  # the file's name, or else the stamp
-    decode: Callable[[], Picture]  # deferred, since most right frames are never looked at
+    decode: Decoder  # deferred, since most right frames are never looked at
 
 
 @dataclass(frozen=True)

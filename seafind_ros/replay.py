@@ -15,7 +15,7 @@ from seafind_ros.halves import CameraHalf, Faults, Half, PaperHalf, SidescanHalf
 from seafind_ros.outputs.folder import OutputFolder
 from seafind_ros.progress import Progress, silent
 from seafind_ros.records import Record
-from seafind_ros.settings import Settings
+from seafind_ros.settings import Settings, changed
 from seafind_ros.sidescan.baseline import Baseline, Recorder
 from seafind_ros.sidescan.networks import Networks
 from seafind_ros.sidescan.swaths import Swath
@@ -34,6 +34,7 @@ class Summary:
     tally: Counter[str]  # frames that were searched, boxes, swaths and more
     remarks: list[str]
     fault: str  # what could not be read or used, if anything
+    searched: str = ""  # the camera's ground, by the smallest object that it could have shown
 
 
 def replay(
@@ -58,7 +59,9 @@ def replay(
         halves: list[Half] = []
         if dive.frame_count and settings.camera.method == "seafind":
             halves.append(
-                stack.enter_context(closing(CameraHalf(model, settings, faults, density_file(output, dive_id))))
+                stack.enter_context(
+                    closing(CameraHalf(model, suited(settings, dive), faults, density_file(output, dive_id)))
+                )
             )
         elif dive.frame_count:
             halves.append(PaperHalf(model, settings, faults))
@@ -86,8 +89,9 @@ def replay(
             logbook.fusion.settle()
             results.commit()
             results.finish()
+        searched = logbook.searched_in_words()
     moved = [f"the folder's earlier results are now in {results.set_aside}"] * bool(results.set_aside)
-    return Summary(output, halves[0].provider, logbook.tally, logbook.remarks() + moved, str(faults))
+    return Summary(output, halves[0].provider, logbook.tally, logbook.remarks() + moved, str(faults), searched)
 
 
 def build_baseline(
@@ -115,6 +119,11 @@ def build_baseline(
                 raise DiveError(f"{path}: {str(faults) or lack}")
             recorder.finish(sweeper.navigator.tie)
     return [remark for dive in dives for remark in dive.remarks], str(faults)
+
+
+def suited(settings: Settings, dive: Dive) -> Settings:
+    """Photographs without times are all searched: those with one position between them may show different ground."""
+    return settings if dive.is_timed else changed(settings, {"camera.search_interval_s": 0})
 
 
 def records(dive: Dive, faults: Faults, progress: Progress, label: str, *, with_pings: bool) -> Iterator[Record]:

@@ -52,6 +52,23 @@ class CameraSettings(Group):
         gt=0,
         description="Frames taken further than this from the seabed show only water, and are skipped.",
     )
+    mask: str = Field(
+        default="",
+        description="An image of the left camera's view, black wherever that is not seabed. Nothing there is searched.",
+    )
+    search_interval_s: Number = Field(
+        default=0.5,
+        ge=0,
+        le=60,
+        description="On a CPU, a frame that comes sooner after a searched one is skipped, unless it is needed to see "
+        "every place twice. 0 searches every frame, as a GPU does.",
+    )
+    max_tiles: int = Field(
+        default=3,
+        ge=1,
+        le=6,
+        description="A frame is also searched in up to this many tiles a side, where min_size_m calls for them.",
+    )
     drop_transients: bool = Field(
         default=True,
         description="Drop what the right camera or the frame before shows to be afloat or moving, such as fish.",
@@ -284,6 +301,7 @@ class NodeSettings(Group):
 LIVE = {
     *(f"{sensor}.{name}" for sensor in ("camera", "sidescan") for name in ("min_size_m", "max_size_m", "paused")),
     *(f"camera.{name}" for name in ("false_alarms_per_1000_frames", "max_range_m", "drop_transients")),
+    *(f"camera.{name}" for name in ("search_interval_s", "max_tiles")),
     *(f"revisit.{name}" for name in RevisitSettings.model_fields),
     "sidescan.min_confidence",
     "contacts.min_confidence",

@@ -2,6 +2,7 @@ import csv
 import json
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -41,7 +42,7 @@ def search(shots, detector=None, **values):
 
 
 def showing(exposure, pixels):
-    return replace(exposure, left=replace(exposure.left, decode=lambda: Picture(pixels, pixels.shape[1::-1])))
+    return replace(exposure, left=replace(exposure.left, decode=lambda *_: Picture(pixels, pixels.shape[1::-1])))
 
 
 def rewritten(survey, change):
@@ -55,6 +56,17 @@ def odometry(time_s, position, quaternion=(0, 0, 0, 1), frame="odom", body="base
 
 def contacts(folder):
     return [feature["properties"] for feature in json.loads((folder / "contacts.geojson").read_bytes())["features"]]
+
+
+def coverage(folder):
+    return [feature["properties"] for feature in json.loads((folder / "coverage.geojson").read_bytes())["features"]]
+
+
+def covered_m2(folder):
+    areas_m2 = Counter()
+    for part in coverage(folder):
+        areas_m2[part["cover"]] += part["area_m2"]
+    return areas_m2
 
 
 def rows(path):

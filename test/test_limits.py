@@ -82,7 +82,7 @@ def test_doctor_passes_a_sound_vehicle_and_names_what_is_not(baseline, tmp_path,
     monkeypatch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", str(Path(__file__).parents[1] / "config/fastdds.xml"))
     done = seafind("doctor", "--baseline", baseline, "-o", tmp_path, "--set", "inference.provider=cpu")
     assert done.returncode == 0
-    assert all(text in done.stdout for text in ("ms a frame on cpu", "tiles over", "GB free"))
+    assert all(text in done.stdout for text in ("ms a searched frame on cpu", "tiles over", "GB free"))
     assert "large frames would be late" not in done.stdout
 
     monkeypatch.delenv("FASTRTPS_DEFAULT_PROFILES_FILE")

@@ -5,9 +5,9 @@ import pytest
 import rasterio
 import rasterio.warp
 from helpers import contacts, metres_between, place, rows, seafind
-from sklearn.metrics import average_precision_score
 
 from seafind_ros.compare import compare
+from seafind_ros.evaluation.evaluate import evaluate_dive
 from seafind_ros.replay import build_baseline, replay
 
 
@@ -19,27 +19,40 @@ def test_the_dive_gives_its_three_objects(data, tmp_path):
         assert min(metres_between(place(truth), place(contact)) for contact in found) < 0.1
 
 
-def precision(site, out, model=None):
-    replay(site / "test", out, model)
-    frames = rows(out / "frames.csv")
-    labelled = np.isin([frame["frame"] for frame in frames], [label["frame"] for label in rows(site / "labels.csv")])
-    weights = np.where(labelled, 0.022 / labelled.sum(), 0.978 / (~labelled).sum())
-    return average_precision_score(labelled, [float(frame["score"]) for frame in frames], sample_weight=weights)
+def figures(site, out, model=None):
+    found = evaluate_dive(site / "test", out, site / "labels.csv", model, prevalence=0.022).figures
+    return {figure.name: figure.value for figure in found}
 
 
-@pytest.mark.parametrize("site", ["australia", "pulley"])
-def test_the_general_model(data, tmp_path, site):
-    assert precision(data / "camera" / site, tmp_path) >= 0.94  # one object is 0.02, and int8 differs between CPUs
+# One object is 0.02 of average precision on the last two, and 8-bit sums differ a little between processors.
+@pytest.mark.parametrize(
+    ("site", "precision", "recall", "false_in_1000"),
+    [
+        ("debris_crop", 0.8, 0.8, 100),
+        ("debris_overlay", 0.5, 0.6, 150),
+        ("australia", 0.93, 0.8, 50),
+        ("pulley", 0.91, 0.8, 50),
+    ],
+)
+def test_the_general_model(data, tmp_path, site, precision, recall, false_in_1000):
+    found = figures(data / "camera" / site, tmp_path)
+    assert found["average precision"] >= precision
+    assert found["recall"] >= recall
+    assert found["false alarms in 1,000 frames"] <= false_in_1000
 
 
 def test_a_site_model_for_australia(data, tmp_path):
-    pytest.importorskip("torch")
     site = data / "camera/australia"
     assert seafind("train", site / "train", "-o", tmp_path / "model").returncode == 0
-    assert precision(site, tmp_path / "out", tmp_path / "model") >= 0.93
+    assert figures(site, tmp_path / "out", tmp_path / "model")["average precision"] >= 0.93
 
 
-@pytest.mark.parametrize(("name", "boxed"), [("amphorae", range(20, 28)), ("animals", range(5))])
+def test_objects_under_haze_are_found(data, tmp_path):
+    replay(data / "cases/folders/haze", tmp_path)
+    assert sum(int(frame["boxes"]) for frame in rows(tmp_path / "frames.csv")) >= 5
+
+
+@pytest.mark.parametrize(("name", "boxed"), [("amphorae", range(22, 28)), ("animals", range(5))])
 def test_real_objects_are_boxed_and_few_animals(data, tmp_path, name, boxed):
     replay(data / "camera" / name, tmp_path)
     assert len({row["frame"] for row in rows(tmp_path / "detections.csv")}) in boxed

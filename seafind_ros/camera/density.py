@@ -1,6 +1,7 @@
-"""The incremental latent density: a running Gaussian over each patch's latent and residual."""
+"""The incremental latent density: for each VAE, a running Gaussian over its patches' latents and residuals."""
 
 import io
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,23 +15,24 @@ from seafind_ros.camera.peaks import Peaks
 from seafind_ros.errors import ModelError
 from seafind_ros.files import write_whole
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+PREFIXES = {"fine": "", "deep": "deep_"}  # of each VAE's arrays in the file. Format 1 has only the fine VAE's.
 PRIOR_FRAMES = 10.0  # what a model's own density weighs against the frames of a dive
 SHRINKAGE = 0.05
 
 
 @dataclass(frozen=True)
-class Density:
+class Gaussian:
+    digest: str  # of the graphs whose vectors it is over
     mean: Array
     moment: Array  # the mean outer product
     frames: float = 0.0  # how many it rests on
-    peaks: Peaks = field(default_factory=Peaks)  # of the scores that it gives
 
     @staticmethod
-    def empty(size: int) -> "Density":
-        return Density(np.zeros(size), np.eye(size))
+    def empty(digest: str, size: int) -> "Gaussian":
+        return Gaussian(digest, np.zeros(size), np.eye(size))
 
-    def learned(self, patches: Array, memory_frames: int) -> "Density":
+    def learned(self, patches: Array, memory_frames: int) -> "Gaussian":
         """After one more frame's seabed. Older frames fade once there are `memory_frames` of them."""
         frames = min(self.frames + 1, memory_frames)
         return replace(
@@ -40,38 +42,62 @@ class Density:
             frames=frames,
         )
 
-    def as_prior(self, peaks: Peaks) -> "Density":
-        return replace(self, frames=PRIOR_FRAMES, peaks=peaks)
-
-    def save(self, path: Path, model_digest: str) -> None:
-        content = io.BytesIO()
-        np.savez(
-            content,
-            format_version=FORMAT_VERSION,
-            model=model_digest,
-            mean=self.mean,
-            moment=self.moment,
-            frames=self.frames,
-            peaks=[self.peaks.usual, self.peaks.scale],
-        )
-        write_whole(path, content.getvalue())
-
-    @staticmethod
-    def load(path: Path, model_digest: str) -> "Density":
-        try:
-            with path.open("rb") as stream, np.load(stream, allow_pickle=False) as file:
-                if (version := int(file["format_version"])) != FORMAT_VERSION:
-                    raise ModelError(f"{path} has density format {version}; this seafind reads format {FORMAT_VERSION}")
-                if str(file["model"]) != model_digest:
-                    raise ModelError(f"{path} belongs to another model, or the model's graphs are damaged")
-                return Density(file["mean"], file["moment"], float(file["frames"]), Peaks(*file["peaks"].tolist()))
-        except FileNotFoundError:
-            raise ModelError(f"the density file {path} does not exist") from None
-        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile, NotImplementedError) as error:
-            raise ModelError(f"{path} is damaged or is not a density file") from error
-
     @cached_property
     def whitening(self) -> Array:
         covariance = self.moment - np.outer(self.mean, self.mean)
         covariance += np.eye(len(covariance)) * (SHRINKAGE * covariance.diagonal().mean() + 1e-4)
         return np.ascontiguousarray(lapack.dtrtri(cholesky(covariance))[0], np.float32)
+
+
+@dataclass(frozen=True)
+class Density:
+    gaussians: Mapping[str, Gaussian]  # by VAE
+    peaks: Peaks = field(default_factory=Peaks)  # of the scores that it gives
+
+    @property
+    def frames(self) -> float:
+        return self.gaussians["fine"].frames
+
+    def learned(self, patches: Mapping[str, Array], memory_frames: int) -> "Density":
+        gaussians = {name: own.learned(patches[name], memory_frames) for name, own in self.gaussians.items()}
+        return replace(self, gaussians=gaussians)
+
+    def as_prior(self, peaks: Peaks) -> "Density":
+        return Density({name: replace(own, frames=PRIOR_FRAMES) for name, own in self.gaussians.items()}, peaks)
+
+    def save(self, path: Path) -> None:
+        arrays: dict[str, object] = {"format_version": FORMAT_VERSION, "peaks": [self.peaks.usual, self.peaks.scale]}
+        for name, own in self.gaussians.items():
+            values = {"model": own.digest, "mean": own.mean, "moment": own.moment, "frames": own.frames}
+            arrays |= {PREFIXES[name] + key: value for key, value in values.items()}
+        content = io.BytesIO()
+        np.savez(content, **arrays)  # type: ignore[arg-type]
+        write_whole(path, content.getvalue())
+
+    def restored(self, path: Path) -> "Density":
+        """With what a file holds. For a VAE that the file's model did not have, this one's Gaussian stays."""
+        stored = _read(path)
+        gaussians = {name: stored.gaussians.get(name, own) for name, own in self.gaussians.items()}
+        if any(gaussians[name].digest != own.digest for name, own in self.gaussians.items()):
+            raise ModelError(f"{path} belongs to another model, or the model's graphs are damaged")
+        same_scores = stored.gaussians.keys() == gaussians.keys()
+        return Density(gaussians, stored.peaks if same_scores else self.peaks)
+
+
+def _read(path: Path) -> Density:
+    try:
+        with path.open("rb") as stream, np.load(stream, allow_pickle=False) as file:
+            if not 1 <= (version := int(file["format_version"])) <= FORMAT_VERSION:
+                raise ModelError(f"{path} has density format {version}; this seafind reads up to {FORMAT_VERSION}")
+            gaussians = {
+                name: Gaussian(
+                    str(file[f"{at}model"]), file[f"{at}mean"], file[f"{at}moment"], float(file[f"{at}frames"])
+                )
+                for name, at in PREFIXES.items()
+                if name == "fine" or f"{at}model" in file
+            }
+            return Density(gaussians, Peaks(*file["peaks"].tolist()))
+    except FileNotFoundError:
+        raise ModelError(f"the density file {path} does not exist") from None
+    except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile, NotImplementedError) as error:
+        raise ModelError(f"{path} is damaged or is not a density file") from error

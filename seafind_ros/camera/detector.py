@@ -1,7 +1,7 @@
 """The camera method, from an exposure to boxes on the seabed."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from math import dist
 from pathlib import Path
 from threading import Lock
@@ -13,16 +13,18 @@ import numpy as np
 from seafind_ros.arrays import Array
 from seafind_ros.camera import pictures
 from seafind_ros.camera.agreement import contradicts
-from seafind_ros.camera.density import Density
 from seafind_ros.camera.exposure import Exposure
-from seafind_ros.camera.fixtures import Fixtures
 from seafind_ros.camera.ground import FRAME, Footprint, Ground
 from seafind_ros.camera.height import Height
+from seafind_ros.camera.mask import ValidityMask
+from seafind_ros.camera.model import MIN_SEABED, Model, Scores, plain_seabed
 from seafind_ros.camera.overflight import LARGE, Overflight
 from seafind_ros.camera.regions import Region, find_regions
+from seafind_ros.camera.selection import FrameSelector
 from seafind_ros.camera.shot import Shot
-from seafind_ros.camera.vae import LEAST_SEABED, Patches, Vae
-from seafind_ros.findings import NO_SCORE, FrameResult
+from seafind_ros.camera.views import Views, zoom
+from seafind_ros.camera.visibility import OBSCURED_PX, VIEW_PX, Visibility
+from seafind_ros.findings import NO_SCORE, Detection, FrameResult
 from seafind_ros.inference import folder
 from seafind_ros.navigation.boxes import SeabedBox, points
 from seafind_ros.records import SECOND_NS
@@ -30,133 +32,190 @@ from seafind_ros.settings import Settings
 
 HINT_RATE = 0.15  # a frame. Ground that scores above this level is never taken as clear.
 SKIRT = 1.0  # how far below that level a region extends
+NOVEL = 1.0  # log odds from the density, from which it counts as a reason
 SAME_VIEW = 0.7  # correlation of two sketches
 RECENT_NS = 2 * SECOND_NS
-_HALO = np.ones((5, 5), np.uint8)
 
 
 class Look(NamedTuple):
     frame: FrameResult
     shot: Shot
     heat: Array | None = None  # the anomaly map from 0 to 1, with the threshold at one half
+    visibility: Visibility | None = None
+
+
+@dataclass
+class _Found:
+    anomaly: Array  # without what is masked or was dropped
+    heat: Array
+    patches: Array  # of the regions that passed the threshold
+    share: float = 0.0  # of the frame, that their outlines take in
+    detections: list[Detection] = field(default_factory=list)
+    doubts: list[SeabedBox] = field(default_factory=list)
 
 
 class Detector:
     def __init__(self, model: Path | None, settings: Settings, gpu_batch: int = 1) -> None:
         model = model or folder.GENERAL_MODEL
-        manifest = folder.read_manifest(model, folder.CameraManifest)
         self.settings, self.frozen = settings, settings.density.frozen
-        self.vae = Vae(model, manifest.input_px, settings.inference, gpu_batch)
-        self.density = self._prior = Density.load(model / folder.DENSITY, self.vae.digest)
-        self.height, self.fixtures, self.overflight = Height(), Fixtures(), Overflight()
+        self.height, self.mask, self.overflight = Height(), ValidityMask(settings.camera.mask), Overflight()
+        self.model = Model(model, settings.inference, gpu_batch)
+        self.selector = FrameSelector(settings, self.height, on_gpu=self.model.provider != "cpu")
+        self.density = self._prior = self.model.empty_density().restored(model / folder.DENSITY)
         self._lock = Lock()  # a service may replace the density while a frame is being learned
         self._last: Shot | None = None
         self._learned_at: Array | None = None
         self._learned_view: Array | None = None
         if settings.density.restore:
             self.restore(Path(settings.density.restore).expanduser())
-        for _ in range(1 if self.vae.provider == "cpu" else 3):  # a GPU tunes its kernels, then captures its graph
+        for _ in range(0 if self.model.provider == "cpu" else 3):  # a GPU tunes its kernels, then captures its graph
             self.rehearse()
 
     def rehearse(self) -> None:
         """Run the networks on an empty picture."""
-        self.vae(np.zeros((*self.vae.input_px[::-1], 3), np.uint8), self.density)
+        (code,) = self.model.encode([np.zeros((*self.model.manifest.input_px[::-1], 3), np.uint8)])
+        self.model.score(code, self.density)
+
+    def retune(self, settings: Settings) -> None:
+        self.settings = self.selector.settings = settings
 
     def process(self, exposure: Exposure) -> Look:
-        return self.search(self.prepare([exposure])[0])
+        """Search this frame, whether or not it brings new ground."""
+        return self.search(self.encode([self.selector.taken(exposure)])[0])
 
-    def prepare(self, exposures: Sequence[Exposure]) -> list[Shot]:
-        """Decode and encode. This depends on nothing learned, so a replay does it ahead, on other threads."""
-        shots = [Shot.of(exposure, self.settings.camera) for exposure in exposures]
-        codes = iter(self.vae.encode([shot.picture.pixels for shot in shots if shot.status == "searched"]))
-        return [replace(shot, code=next(codes)) if shot.status == "searched" else shot for shot in shots]
+    def encode(self, shots: Sequence[Shot]) -> list[Shot]:
+        """This depends on nothing learned, so a replay does it ahead, on other threads."""
+        views = [shot.views() for shot in shots]
+        codes = iter(self.model.encode([view for own in views for view in own]))
+        return [replace(shot, codes=tuple(next(codes) for _ in own)) for shot, own in zip(shots, views, strict=True)]
 
     def search(self, shot: Shot) -> Look:
+        ground = Ground(shot, self.settings)
+        if not shot.codes:
+            return Look(self._passed_over(shot, ground), shot)
         # A view of nothing is water, unless we have just flown onto an object.
-        over_object = bool(shot.code) and self.overflight.goes_on(shot, self.settings.camera.max_size_m)
-        if shot.code is None or (shot.featureless and not over_object):
-            return Look(shot.result("blank" if shot.code else shot.status), shot)
+        over_object = self.overflight.goes_on(shot, self.settings.camera.max_size_m)
+        if shot.featureless and not over_object:
+            return Look(shot.result("blank"), shot)
 
-        # Score each patch by how badly the VAE rebuilds it, and how unlike this dive's seabed it is.
-        patches, peaks = self.vae.score(shot.code, self.density), self.density.peaks
-        anomaly, threshold = patches.anomaly, self.threshold
-        hint = min(peaks.level(HINT_RATE), threshold) - 2 * SKIRT * over_object
-        heat = (0.5 + (anomaly - threshold) / 8).clip(0, 1)
-        fixed = self.fixtures.update(shot.detail, anomaly > hint - SKIRT)
-        anomaly[fixed] = NO_SCORE + 1
+        # Score each patch by how made it looks, and by how unlike this dive's seabed it is.
+        grid = shot.codes[0].laid(shot.codes[0].bars).shape
+        views = Views(self.model, shot.codes, shot.tiles, self.density, self.mask.so_far(grid))
+        scores, threshold = views.scores.on_an_object() if over_object else views.scores, self.threshold
+        hint = min(self.density.peaks.level(HINT_RATE), threshold) - 2 * SKIRT * over_object
+
+        # Leave out what is not seabed.
+        valid = self.mask.update(shot.detail, scores.anomaly > hint - SKIRT, scores.overlay)
 
         # Put each region on the seabed. Keep those of the size that is looked for, which a second view bears out.
-        ground = Ground(shot, self.settings)
         height_m = self.height.update(shot.exposure, ground)
-        detections, doubts, found = [], [], np.zeros(anomaly.shape, bool)
-        for region in find_regions(anomaly, hint, hint - SKIRT):
-            # The plain inside of a large object scores less than the edge by which it was found.
-            reported = region.score >= threshold or (over_object and region.patches.mean() > LARGE)
-            outline_m = ground.on_level(region.outline, height_m)
-            footprint = ground.footprint(region.outline) if reported else None
-            box = footprint.box if footprint else None if outline_m is None else SeabedBox.around(outline_m, 0)
-            found |= region.patches & reported
-            transient = self._is_transient(shot, region, footprint, height_m)
-            if transient or not ground.fits(region, box):
-                anomaly[region.patches] = NO_SCORE + 1
-            elif reported:
-                detections.append(ground.detection(region, footprint, peaks.rarity(region.score), heat))
-            doubts += [box] if box and not transient else []
-        hidden = (ground.on_level(part.outline, height_m) for part in find_regions(fixed.astype(np.float32), 1, 0.5))
-        doubts += [SeabedBox.around(outline_m, 0) for outline_m in hidden if outline_m is not None]
+        found = self._find(shot, ground, height_m, scores, valid, hint, over_object=over_object)
+        score = float(found.anomaly.max())
 
         # Remember what was seen.
-        score, searched = float(anomaly.max()), ground.on_level(FRAME, height_m) if shot.exposure.has_pose else None
-        self.overflight.note(shot, float(found.mean()), sure=score >= threshold)
+        share = float(found.patches.mean()) if over_object else found.share  # a small object's skirt can be wide
+        self.overflight.note(shot, share, sure=score >= threshold)
         self._last = shot
-        self._learn(shot, patches, found, fixed, score)
+        self._learn(shot, views, found.patches, valid, score)
+
+        # Say what ground was searched, and down to what size.
         frame = replace(
             shot.result(),
             score=score,
             threshold=threshold,
-            detections=tuple(detections),
-            ground=() if searched is None else points(searched),
-            doubts=tuple((*box.centre_m[:2], box.size_m[0] / 2) for box in doubts if searched is not None),
-            latent=tuple(shot.code.latent.mean(axis=(0, 2, 3)).tolist()),
-            moved=self.fixtures.frames > 0,
+            detections=tuple(found.detections),
+            latent=tuple(shot.codes[0].fine.latent.mean(axis=(0, 2, 3)).tolist()),
+            moved=self.mask.moved_frames > 0,
         )
-        return Look(frame, shot, heat)
+        frame = _with_smallest(frame, shot, scores.visibility, ground.length_m(height_m))
+        if shot.exposure.has_pose:
+            frame = _with_ground(frame, ground, height_m, valid, found.doubts)
+        return Look(frame, shot, found.heat, scores.visibility)
 
     @property
     def threshold(self) -> float:
         return self.density.peaks.level(self.settings.camera.false_alarms_per_1000_frames / 1000)
 
-    def save(self, path: Path) -> None:
-        self.density.save(path, self.vae.digest)
-
     def restore(self, path: Path | None) -> None:
         """Go back to a saved density, or with None, to the model's own."""
-        density = Density.load(path, self.vae.digest) if path else self._prior
+        density = self._prior.restored(path) if path else self._prior
         with self._lock:
             self.density = density
+
+    def _passed_over(self, shot: Shot, ground: Ground) -> FrameResult:
+        """A frame that a node had no time for still says what ground it showed."""
+        if shot.status == "dropped" and shot.exposure.has_pose:
+            outline_m = ground.on_level(FRAME, self.height.metres(shot.exposure))
+            return replace(shot.result(), ground=() if outline_m is None else points(outline_m))
+        return shot.result()
+
+    def _find(
+        self,
+        shot: Shot,
+        ground: Ground,
+        height_m: float | None,
+        scores: Scores,
+        valid: Array,
+        hint: float,
+        *,
+        over_object: bool,
+    ) -> _Found:
+        anomaly, threshold = np.where(valid, scores.anomaly, np.float32(NO_SCORE + 1)), self.threshold
+        found = _Found(anomaly, (0.5 + (anomaly - threshold) / 8).clip(0, 1), np.zeros(anomaly.shape, bool))
+        for region in find_regions(anomaly, hint, hint - SKIRT):
+            # The plain inside of a large object scores less than the edge by which it was found.
+            reported = region.score >= threshold or (over_object and region.patches.mean() > LARGE)
+            footprint = ground.footprint(region.outline) if reported else None
+            box = footprint.box if footprint else ground.level_box(region.outline, height_m)
+            transient = self._is_transient(shot, region, footprint, height_m)
+            if reported:
+                found.patches |= region.patches
+                found.share += cv2.contourArea(region.outline.astype(np.float32))
+            if box and not transient:
+                found.doubts.append(box)
+            if transient or not ground.fits(region, box):
+                anomaly[region.patches] = NO_SCORE + 1
+            elif reported:
+                detection = ground.detection(region, footprint, self.density.peaks.rarity(region.score), found.heat)
+                found.detections.append(replace(detection, reason=_reason(scores, region)))
+        return found
 
     def _is_transient(self, shot: Shot, region: Region, footprint: Footprint | None, height_m: float | None) -> bool:
         if not (self.settings.camera.drop_transients and footprint and height_m):
             return False
-        last, now = self._last, shot.exposure
-        recent = last and last.exposure.has_pose and 0 < now.left.stamp_ns - last.exposure.left.stamp_ns < RECENT_NS
+        now = shot.exposure
         # Nothing that stands on the seabed is far taller than it is long. Stereo may tell how tall this is.
         tallest_m = max(0.5, 2.5 * footprint.box.size_m[0])
         if shot.partner and contradicts(shot.partner, shot, region.outline, height_m, tallest_m):
             return True
         if footprint.range_source == "stereo":
             tallest_m = max(footprint.box.centre_m[2] - now.map_from_camera[2, 3] + height_m, 0) + 0.3
-        return bool(last and recent and now.has_pose and contradicts(last, shot, region.outline, height_m, tallest_m))
+        return any(contradicts(view, shot, region.outline, height_m, tallest_m) for view in self._earlier_views(shot))
 
-    def _learn(self, shot: Shot, patches: Patches, found: Array, fixed: Array, score: float) -> None:
+    def _earlier_views(self, shot: Shot) -> Iterator[Shot]:
+        """The last searched frame shows what moves slowly. The frame just before shows the most of the same ground."""
+        now, last = shot.exposure, self._last
+        if (
+            last
+            and last.exposure.has_pose
+            and now.has_pose
+            and 0 < now.left.stamp_ns - last.exposure.left.stamp_ns < RECENT_NS
+        ):
+            yield last
+        if shot.skipped_before and now.has_pose:
+            before = Shot.of(shot.skipped_before, self.settings.camera)
+            if before.status == "searched":
+                yield before
+
+    def _learn(self, shot: Shot, views: Views, found: Array, valid: Array, score: float) -> None:
         """Learn the seabed, but never what may be an object, and never the same ground over and over."""
-        seabed = cv2.dilate((found | fixed | (patches.error > 0)).astype(np.uint8), _HALO) == 0
-        if self.frozen or shot.featureless or seabed.mean() < LEAST_SEABED or not self._has_moved(shot):
+        suspect = found | (valid & (views.scores.made > 0))
+        seabed = plain_seabed(suspect, valid)
+        if self.frozen or shot.featureless or seabed.mean() < MIN_SEABED or not self._has_moved(shot):
             return
-        seabed[::2, ::2] = seabed[1::2, 1::2] = False  # neighbours say much the same
         with self._lock:
-            peaks = self.density.peaks.learned(score, self._prior.peaks, suspect=bool(patches.error[~fixed].max() > 0))
-            learned = self.density.learned(patches.vectors[seabed], self.settings.density.memory_frames)
+            peaks = self.density.peaks.learned(score, self._prior.peaks, suspect=bool(suspect.any()))
+            learned = self.density.learned(views.vectors(seabed), self.settings.density.memory_frames)
             self.density = replace(learned, peaks=peaks)
 
     def _has_moved(self, shot: Shot) -> bool:
@@ -172,3 +231,33 @@ class Detector:
             return False
         self._learned_view = view
         return True
+
+
+def _with_smallest(frame: FrameResult, shot: Shot, visibility: Visibility, length_m: float | None) -> FrameResult:
+    share = visibility.smallest_px(zoom(shot.tiles)) / VIEW_PX  # of the frame's longer side
+    return replace(
+        frame,
+        smallest_px=share * max(shot.picture.size_px),
+        smallest_m=share * length_m if length_m else None,
+        obscured=share * VIEW_PX > OBSCURED_PX,
+    )
+
+
+def _with_ground(
+    frame: FrameResult, ground: Ground, height_m: float | None, valid: Array, doubts: list[SeabedBox]
+) -> FrameResult:
+    if (outline_m := ground.on_level(FRAME, height_m)) is None:
+        return frame
+    masked = (ground.level_box(part.outline, height_m) for part in find_regions((~valid).astype(np.float32), 1, 0.5))
+    return replace(
+        frame,
+        ground=points(outline_m),
+        hidden=ground.hidden_cells(valid, height_m),
+        doubts=tuple((*box.centre_m[:2], box.size_m[0] / 2) for box in (*doubts, *masked) if box),
+    )
+
+
+def _reason(scores: Scores, region: Region) -> str:
+    if scores.novelty[region.patches].max() < NOVEL:
+        return "made"
+    return "both" if scores.made[region.patches].max() > 0 else "novel"

@@ -7,11 +7,12 @@ import numpy as np
 
 from seafind_ros.arrays import Array
 from seafind_ros.camera.stereo import SHORTEST_BASELINE_M, Rig
+from seafind_ros.errors import MessageError
 from seafind_ros.navigation import frames
 from seafind_ros.navigation.history import SET_BACK_NS
 from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.navigation.tie import Anchor
-from seafind_ros.records import SECOND_NS, Calibration, Frame, Record, Side
+from seafind_ros.records import SECOND_NS, WORKING_PX, Calibration, Frame, Picture, Record, Side
 from seafind_ros.settings import Settings
 
 MOST_WAITING = 32  # frames a side, whatever their stamps say
@@ -30,10 +31,14 @@ class Exposure:
     mount_assumed: bool
     seabed_m: Array | None  # the point that the altimeter measured, in the map
     anchor: Anchor | None
+    dropped: bool = False  # its pictures have been let go
 
     @property
     def altitude_m(self) -> float | None:
         return None if self.seabed_m is None else float(self.map_from_camera[2, 3] - self.seabed_m[2])
+
+    def without_pixels(self) -> "Exposure":
+        return replace(self, left=replace(self.left, decode=_let_go), right=None, dropped=True)
 
     def lacks(self) -> list[str]:
         """Why boxes in this frame would not be georeferenced."""
@@ -44,6 +49,10 @@ class Exposure:
             "no fix yet, and navigation.datum is not set": self.anchor,
         }
         return [lack for lack, had in wants.items() if not had]
+
+
+def _let_go(longest_px: int = WORKING_PX) -> Picture:  # noqa: ARG001
+    raise MessageError("the frame was dropped")
 
 
 class ExposureQueue:

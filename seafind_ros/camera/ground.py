@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import dist
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from seafind_ros.camera.shot import Shot
 from seafind_ros.camera.stereo import StereoRange
 from seafind_ros.findings import Detection
 from seafind_ros.navigation import frames
-from seafind_ros.navigation.boxes import SeabedBox
+from seafind_ros.navigation.boxes import Point, SeabedBox
+from seafind_ros.navigation.coverage import CELL_M
 from seafind_ros.settings import Settings
 
 SEABED_SLOPE = 0.15  # one sigma: how far the seabed departs from level, away from the altimeter's spot
@@ -20,6 +22,7 @@ OUTLINE_SIGMA = 0.01  # of the range
 ASSUMED_MOUNT_SIGMA_M = 0.7
 LOWEST_RAY = 0.15  # sine of the shallowest angle at which a ray is followed to the seabed
 FRAME = np.array([[0, 0], [0.5, 0], [1, 0], [1, 0.5], [1, 1], [0.5, 1], [0, 1], [0, 0.5]])
+_CROSS = np.array([[0.45, 0.5], [0.55, 0.5], [0.5, 0.45], [0.5, 0.55]])
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,28 @@ class Ground:
         """Where these places lie on a level seabed this far below the camera."""
         reach = self._reach(places)
         return None if reach is None or not height_m else self._exposure.map_from_camera[:3, 3] + reach * height_m
+
+    def level_box(self, outline: Array, height_m: float | None) -> SeabedBox | None:
+        outline_m = self.on_level(outline, height_m)
+        return None if outline_m is None else SeabedBox.around(outline_m, 0)
+
+    def length_m(self, height_m: float | None) -> float | None:
+        """How much ground the frame's longer side takes in, at the scale of its middle."""
+        ends_m = self.on_level(_CROSS, height_m)
+        return None if ends_m is None else 10 * max(dist(*ends_m[:2]), dist(*ends_m[2:]))
+
+    def hidden_cells(self, valid: Array, height_m: float | None) -> tuple[Point, ...]:
+        """The middle of each cell of coverage whose ground the mask mostly hides."""
+        if valid.all():
+            return ()
+        rows, columns = np.mgrid[: len(valid) : 2, : valid.shape[1] : 2].reshape(2, -1)
+        places_m = self.on_level((np.column_stack([columns, rows]) + 1) / valid.shape[::-1], height_m)
+        if places_m is None:
+            return ()
+        cells, own = np.unique((places_m[:, :2] // CELL_M) @ [1, 1j], return_inverse=True)
+        hidden = cells[np.bincount(own, ~valid[rows, columns]) > np.bincount(own) / 2]
+        middles_m = (hidden + 0.5 + 0.5j) * CELL_M
+        return tuple((middle.real, middle.imag, float(places_m[0, 2])) for middle in middles_m.tolist())
 
     def stereo_height_m(self, outline: Array) -> tuple[float, float] | None:
         """How far below the camera the surface within an outline lies, and the sigma of that."""

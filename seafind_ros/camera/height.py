@@ -6,7 +6,7 @@ from statistics import median
 from seafind_ros.camera.exposure import Exposure
 from seafind_ros.camera.ground import FRAME, Ground
 
-EVERY_FRAMES = 10
+EVERY_FRAMES = 3  # that are searched
 MIDDLE = 0.35 + 0.3 * FRAME
 LEAST_CHECKS, TOLERANCE = 2, 0.15
 

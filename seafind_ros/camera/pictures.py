@@ -5,10 +5,8 @@ import numpy as np
 
 from seafind_ros.arrays import Array
 
-DARK = 20  # of 255
-LEAST_STRUCTURE = 1.6
-RIM_PX, FLAT, STEP = 8, 3, 10
 DETAIL_PX, THUMBNAIL_PX = 224, 160
+THUMBNAIL_MARGIN, THUMBNAIL_MARGIN_PX = 0.25, 12  # round a box: a share of its length, and so much more
 
 
 def sketch(picture: Array) -> Array:
@@ -27,39 +25,6 @@ def detail(picture: Array) -> Array:
     return small - cv2.blur(small.astype(np.float32), (21, 21))
 
 
-def is_featureless(picture: Array) -> bool:
-    """Whether it holds only light and sensor noise. Noise, unlike seabed, averages away in the sketch."""
-    grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
-    pixel_noise = cv2.meanStdDev(cv2.subtract(grey[4:], grey[:-4], dtype=cv2.CV_16S))[1].item() / 2**0.5
-    averaged_noise = pixel_noise * (64 * 48 / grey.size) ** 0.5
-    detail, limit = sketch(picture), LEAST_STRUCTURE * averaged_noise + 0.15
-    return bool(detail.std() < limit and np.abs(detail).max() < 5 * limit)  # one small object is a feature too
-
-
-def is_dark(picture: Array) -> bool:
-    return max(cv2.mean(picture)) < DARK
-
-
-def without_rim(picture: Array) -> Array:
-    """Mirror the picture over any stray lines or flat bars along its edges.
-
-    Sensors and recorders leave black, white or coded lines there, which look like the straight edge of something made.
-    """
-    grey, rims = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), []
-    for lines in (grey, grey[::-1], grey.T, grey.T[::-1]):
-        flat = np.ptp(lines[: len(lines) // 4, ::4], axis=1) <= FLAT
-        bar = int(flat.argmin())
-        # A step that runs the whole length of the edge is not the seabed's.
-        steps = np.flatnonzero(
-            np.abs(np.median(np.diff(lines[: bar + RIM_PX, ::4].astype(int), axis=0), axis=1)) > STEP
-        )
-        rims.append(int(steps[-1]) + 2 if len(steps) else 0)
-    top, bottom, left, right = rims
-    return cv2.copyMakeBorder(
-        picture[top : -bottom or None, left : -right or None], top, bottom, left, right, cv2.BORDER_REFLECT
-    )
-
-
 def coloured(heat: Array, size_px: tuple[int, int]) -> Array:
     return cv2.applyColorMap(cv2.resize(cv2.convertScaleAbs(heat, alpha=255), size_px), cv2.COLORMAP_INFERNO)
 
@@ -67,7 +32,7 @@ def coloured(heat: Array, size_px: tuple[int, int]) -> Array:
 def thumbnails(picture: Array, heat: Array, low: Array, high: Array) -> tuple[bytes, bytes]:
     """JPEGs of a box and its surroundings, and of their heat. The corners are shares of the picture's size."""
     size = np.array(picture.shape[1::-1])
-    margin = 0.25 * ((high - low) * size).max() + 12
+    margin = THUMBNAIL_MARGIN * ((high - low) * size).max() + THUMBNAIL_MARGIN_PX
     start, end = (np.clip(corner, 0, size).astype(int) for corner in (low * size - margin, high * size + margin))
     fitted = np.maximum((end - start) * min(THUMBNAIL_PX / max(end - start), 1), 1).astype(int)
     small = cv2.resize(picture[start[1] : end[1], start[0] : end[0]], fitted.tolist(), interpolation=cv2.INTER_AREA)

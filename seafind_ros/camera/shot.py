@@ -8,7 +8,10 @@ import numpy as np
 from seafind_ros.arrays import Array
 from seafind_ros.camera import pictures
 from seafind_ros.camera.exposure import Exposure
-from seafind_ros.camera.vae import Code
+from seafind_ros.camera.mask import is_dark, is_featureless
+from seafind_ros.camera.model import Code
+from seafind_ros.camera.views import windows, zoom
+from seafind_ros.camera.visibility import VIEW_PX
 from seafind_ros.errors import MessageError
 from seafind_ros.findings import FrameResult
 from seafind_ros.records import Picture
@@ -24,19 +27,23 @@ class Shot:
     picture: Picture = _NOTHING
     status: str = "searched"  # or why it will not be
     featureless: bool = False
-    code: Code | None = None
+    tiles: int = 1  # a side, that it is searched in as well as whole
+    skipped_before: Exposure | None = None  # the frame just before, which only a region's second view decodes
+    codes: tuple[Code, ...] = ()  # of its views
     faults: list[MessageError] = field(default_factory=list)  # with either image
 
     @staticmethod
     def of(exposure: Exposure, settings: CameraSettings) -> "Shot":
-        if settings.paused or (exposure.altitude_m or 0) > settings.max_range_m:
-            return Shot(exposure, status="paused" if settings.paused else "too_far")
+        if excuse := Shot.excuse(exposure, settings):
+            return Shot(exposure, status=excuse)
+        if exposure.dropped:
+            return Shot(exposure, status="dropped")
         try:
             picture = exposure.left.decode()
         except MessageError as error:
             return Shot(exposure, status="unreadable", faults=[MessageError(f"frame {exposure.left.name}: {error}")])
-        featureless = pictures.is_featureless(picture.pixels)
-        black = featureless and pictures.is_dark(picture.pixels)
+        featureless = is_featureless(picture.pixels)
+        black = featureless and is_dark(picture.pixels)
         shot, (width, height) = Shot(exposure, picture, "blank" if black else "searched", featureless), picture.size_px
         if exposure.lens and abs(exposure.lens.aspect * height / width - 1) > ASPECT_SLACK:
             shot.faults.append(
@@ -44,6 +51,22 @@ class Shot:
             )
             return replace(shot, exposure=replace(exposure, lens=None, rig=None))
         return shot
+
+    @staticmethod
+    def excuse(exposure: Exposure, settings: CameraSettings) -> str:
+        """Why it is not even to be decoded, if so."""
+        if settings.paused:
+            return "paused"
+        return "too_far" if (exposure.altitude_m or 0) > settings.max_range_m else ""
+
+    def views(self) -> list[Array]:
+        """The pictures to encode: the whole frame, and then its tiles."""
+        if self.status != "searched":
+            return []
+        if self.tiles == 1:
+            return [self.picture.pixels]
+        large = self.exposure.left.decode(round(zoom(self.tiles) * VIEW_PX)).pixels
+        return [self.picture.pixels, *(large[window.within(large.shape)] for window in windows(self.tiles)[1:])]
 
     def result(self, status: str = "") -> FrameResult:
         """With nothing found yet."""

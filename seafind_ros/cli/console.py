@@ -41,6 +41,8 @@ def show(summary: "Summary") -> None:
         f"Frames searched: {tally['searched']}. Boxes: {tally['boxes']}. Swaths: {tally['swaths']}.",
         f"On: {summary.provider}",
     )
+    if summary.searched:
+        _OUT.print(f"Ground searched: {summary.searched}")
     show_contacts(summary.output)
     if summary.fault:
         raise DiveError(f"{summary.fault}; the results from the rest are in {summary.output}")

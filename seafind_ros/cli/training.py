@@ -10,31 +10,52 @@ from seafind_ros.errors import SettingsError
 
 
 def train(
-    dives: Annotated[list[Path], typer.Argument(help="Dives with few or no objects. One named twice counts twice.")],
+    dives: Annotated[
+        list[Path], typer.Argument(help="Dives with few or no unlabelled objects. One named twice counts twice.")
+    ],
     output: NewFolder,
+    labels: Annotated[
+        Path | None, typer.Option(help="Boxes round what you look for, in the dives' frames: frame,x0,y0,x1,y1.")
+    ] = None,
     feedback: Annotated[
         list[Path] | None, typer.Option(help="A review that a report exported. May be repeated.")
     ] = None,
     backbone: Annotated[
         str | None,
-        typer.Option(help="Start from this ResNet-18 (hub name or folder), rather than from the general model."),
+        typer.Option(help="Rebuild a VAE of the general model from this ResNet-18 or DINOv2 (hub name or folder)."),
     ] = None,
-    steps: Annotated[int | None, typer.Option(min=1, help="Training steps: 200, or 7000 from a backbone.")] = None,
+    cutouts: Annotated[
+        list[Path] | None,
+        typer.Option(help="With --backbone: a folder of photographs of made things, cut out. May be repeated."),
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="Training steps: 200 on examples; 10000 from ResNet; 4000 from DINOv2.")
+    ] = None,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
-    """Fit a site model. No example of an object is needed."""
+    """Fit a site model. Examples of objects help, but none is needed."""
     from seafind_ros.cli.console import progress, warn
     from seafind_ros.contacts.review import read_review
     from seafind_ros.settings import load
+    from seafind_ros.sources.labels import read_boxes
 
     settings, review = load(config, overrides), [judged for path in feedback or () for judged in read_review(path)]
-    if settings.camera.method == "seafind":
-        from seafind_ros.training.camera import train_camera
+    if settings.camera.method != "seafind" and (labels or feedback or backbone):
+        raise SettingsError("the paper's VAE takes no --labels, --feedback or --backbone")
+    if backbone and (labels or feedback):
+        raise SettingsError("--backbone rebuilds the general model, which takes no --labels or --feedback")
+    if cutouts and not backbone:
+        raise SettingsError("--cutouts needs --backbone; to teach a site model, give --labels")
 
-        warn(*train_camera(dives, output, settings, backbone, steps, progress, review))
-    elif feedback or backbone:
-        raise SettingsError("the paper's VAE takes neither --feedback nor --backbone")
+    if backbone:
+        from seafind_ros.training.rebuild import rebuild
+
+        rebuild(dives, output, settings, progress, backbone, cutouts or (), steps)
+    elif settings.camera.method == "seafind":
+        from seafind_ros.training.camera import train_site
+
+        warn(*train_site(dives, output, settings, progress, read_boxes(labels) if labels else (), review, steps))
     else:
         from seafind_ros.training.paper_camera import train_pixel_vae
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from math import inf
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from seafind_ros.errors import ContactError
 from seafind_ros.findings import Change, Detection, FrameResult, SwathResult
 from seafind_ros.limits import MOST_CONTACTS, MOST_NOTE_CHARACTERS
 from seafind_ros.navigation.boxes import EarthBox
-from seafind_ros.navigation.coverage import Cells, Coverage, in_words
+from seafind_ros.navigation.coverage import CELL_M, Cells, Cover, Coverage, in_words
 from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.records import SECOND_NS, Odometry, Record
 from seafind_ros.settings import Settings
@@ -23,7 +24,9 @@ from seafind_ros.settings import Settings
 CUT_PICTURE_PENALTY = 100.0  # any whole view makes a better picture than any cut one
 REMEMBERED = 8000  # frames and swaths, since after a restart the other nodes send their recent results again
 GAPS = {
-    "lost": "frames were dropped, or lost on their way to the node, and were not searched",
+    "lost": "frames were lost on their way to the node, and were not searched",
+    "dropped": "frames were dropped by a node that could not keep up, and were not searched",
+    "obscured": "frames were too hazy, blurred or masked for their ground to count as searched",
     "blank": "frames were black or showed only water, and were not searched",
     "too_far": "frames were taken beyond camera.max_range_m, and were not searched",
     "paused": "frames came while detection was paused",
@@ -79,6 +82,7 @@ class Logbook:
 
     def add(self, frame: FrameResult) -> None:
         self.tally.update({"turns": 1, "frames": 1, frame.status: 1, "lost": frame.lost})
+        self.tally["obscured"] += frame.obscured
         self.note(*frame.remarks)
         self.store.add_frame(self.tally["turns"], frame)
         run_m = self.navigator.track.run_m(frame.stamp_ns)
@@ -88,7 +92,7 @@ class Logbook:
             self._sight(found, view, frame.stamp_ns)
         if frame.ground:
             self.seabed_up_m = frame.ground[0][2]
-            self.coverage["camera"].add(Cells.within(np.array(frame.ground)), run_m)
+            self.coverage["camera"].add(frame.cells(), run_m, by_level=True)
             self.fusion.clear(frame, run_m)
         self.fusion.settle(frame.stamp_ns)
 
@@ -143,9 +147,22 @@ class Logbook:
             if cells := self.coverage[sensor].block(key):
                 yield cells, run_m
 
+    def searched_in_words(self) -> str:
+        """How much ground the camera searched, and down to what size. Empty if it searched none."""
+        counts = Counter[float | None]()
+        for cells, _ in self.ground("camera"):
+            counts.update({size_m: int(mask.sum()) for size_m, mask in cells.by_size()})
+        parts = [
+            f"{count * CELL_M**2:.1f} m² " + (f"down to {size_m:g} m" if size_m else "down to an unknown size")
+            for size_m, count in sorted(counts.items(), key=lambda item: item[0] or inf)
+        ]
+        return ", ".join(parts)
+
     def remarks(self) -> list[str]:
         """What a reader of the results must know about their gaps."""
         remarks = [*self.notes, *(f"{self.tally[key]} {text}" for key, text in GAPS.items() if self.tally[key])]
+        if missed_m2 := self.coverage["camera"].areas_m2()[Cover.UNJUDGED]:
+            remarks.append(f"{missed_m2} m² that the camera passed over was not searched")
         if self.fusion.contacts and self.navigator.tie.origin is None:
             remarks.append("contacts have no latitude or longitude: there was no fix, and navigation.datum is not set")
         return remarks + ([in_words(self.coverage["sidescan"].areas_m2())] if self.tally["swaths"] else [])

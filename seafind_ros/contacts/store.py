@@ -23,13 +23,14 @@ from seafind_ros.navigation.tie import Knot
 from seafind_ros.navigation.track import COLUMNS
 
 FILE = "dive.sqlite"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_WAITING = 20_000  # rows, while the disk is full
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE dive (id TEXT NOT NULL, state TEXT NOT NULL);
 CREATE TABLE frames (
-  id INTEGER PRIMARY KEY, stamp_ns INTEGER, name TEXT, status TEXT, score REAL, threshold REAL, latent BLOB
+  id INTEGER PRIMARY KEY, stamp_ns INTEGER, name TEXT, status TEXT, score REAL, threshold REAL, latent BLOB,
+  smallest_px REAL, smallest_m REAL
 );
 CREATE TABLE swaths (id INTEGER PRIMARY KEY, stamp_ns INTEGER, side TEXT, confidence REAL, east_m REAL, north_m REAL);
 CREATE TABLE detections (id INTEGER PRIMARY KEY, turn INTEGER, contact INTEGER, json TEXT);
@@ -40,6 +41,13 @@ CREATE TABLE contacts (id INTEGER PRIMARY KEY, json TEXT);
 CREATE TABLE track (id INTEGER PRIMARY KEY, stamp_ns REAL, run_m REAL, east_m REAL, north_m REAL, up_m REAL);
 CREATE TABLE knots (id INTEGER PRIMARY KEY, json TEXT);
 PRAGMA user_version = {FORMAT_VERSION};
+"""
+_FROM_VERSION_1 = """
+BEGIN;
+ALTER TABLE frames ADD COLUMN smallest_px REAL;
+ALTER TABLE frames ADD COLUMN smallest_m REAL;
+PRAGMA user_version = 2;
+COMMIT;
 """
 _CONTACT, _KNOT, _DETECTION, _CHANGE = map(TypeAdapter[Any], (Contact, Knot, Detection, Change))
 
@@ -56,18 +64,20 @@ class Store:
             self._db = sqlite3.connect(path or ":memory:")
             version = self._db.execute("PRAGMA user_version").fetchone()[0]
             if version > FORMAT_VERSION:
-                raise OutputError(f"{path} has store format {version}; this seafind reads format {FORMAT_VERSION}")
+                raise OutputError(f"{path} has store format {version}; this seafind reads up to {FORMAT_VERSION}")
             if version == 0 and dive is not None:
                 self._db.executescript(_SCHEMA)
                 self._db.execute("INSERT INTO dive VALUES (?, '{}')", (dive,))
                 self._db.commit()
+            if version == 1:
+                self._db.executescript(_FROM_VERSION_1)
             self.dive, state = self._db.execute("SELECT * FROM dive").fetchone()
             self.state: dict[str, Any] = json.loads(state)  # small things, rewritten at each commit
 
     def add_frame(self, turn: int, frame: FrameResult) -> None:
         latent = np.array(frame.latent, "<f2").tobytes()
         row = (turn, frame.stamp_ns, frame.name, frame.status, frame.score, frame.threshold, latent)
-        self._waiting.append(("frames", row))
+        self._waiting.append(("frames", (*row, frame.smallest_px, frame.smallest_m)))
 
     def add_swath(self, turn: int, swath: SwathResult) -> None:
         row = (turn, swath.stamp_ns, swath.side, swath.alignment_confidence, *(swath.offset_m or (None, None)))
@@ -134,7 +144,7 @@ class Store:
     def frames(self, after: int = 0) -> Iterator[tuple[int, FrameResult, list[int | None]]]:
         """Each frame's turn, its result without pictures, and the contact that each detection went to."""
         with self._guard("read"):
-            for turn, stamp_ns, name, status, score, threshold, latent in self._db.execute(
+            for turn, stamp_ns, name, status, score, threshold, latent, smallest_px, smallest_m in self._db.execute(
                 "SELECT * FROM frames WHERE id > ?", (after,)
             ):
                 rows = self._all("SELECT json, contact FROM detections WHERE turn = ?", turn)
@@ -146,6 +156,8 @@ class Store:
                     score,
                     threshold,
                     detections,
+                    smallest_px=smallest_px,
+                    smallest_m=smallest_m,
                     latent=tuple(np.frombuffer(latent, "<f2").tolist()),
                 )
                 yield turn, frame, [id_ for _, id_ in rows]
@@ -158,10 +170,10 @@ class Store:
         stored = self._all("SELECT thumbnail, heatmap FROM pictures WHERE id = ?", detection)
         return self._pictures.get(detection) or (stored[0] if stored else (b"", b""))
 
-    def unplaced(self, most: int) -> list[tuple[int, str, float]]:
-        """Number, frame and score of the best detections that went to no contact."""
-        query = """SELECT detections.id, name, json_extract(json, '$.score') AS own FROM detections
-                   JOIN frames ON frames.id = turn JOIN pictures ON pictures.id = detections.id
+    def unplaced(self, most: int) -> list[tuple[int, str, float, str | None]]:
+        """Number, frame, score and reason of the best detections that went to no contact."""
+        query = """SELECT detections.id, name, json_extract(json, '$.score') AS own, json_extract(json, '$.reason')
+                   FROM detections JOIN frames ON frames.id = turn JOIN pictures ON pictures.id = detections.id
                    WHERE contact IS NULL ORDER BY own DESC LIMIT ?"""
         return self._all(query, most)
 

@@ -24,6 +24,7 @@ from seafind_ros.sidescan.tiles import Grid, Tile
 from seafind_ros.sources.dive import open_dive
 
 FAINTEST = {"sidescan.min_confidence": 0.1}  # so that the curve goes on below the threshold in use
+EVERY_FRAME = {"camera.search_interval_s": 0}  # since any of them may be labelled
 RUN = "run"
 
 
@@ -42,7 +43,8 @@ def evaluate_dive(
     with new_folder(output) as built:
         if labels:
             boxes, rows = labelled.read_labels(labels, pair=False)
-            summary = replay(dive, built / RUN, model, changed(settings, FAINTEST), progress, baseline, sidescan_model)
+            own = changed(settings, FAINTEST | EVERY_FRAME if boxes else FAINTEST)
+            summary = replay(dive, built / RUN, model, own, progress, baseline, sidescan_model)
             if summary.fault:
                 raise DiveError(summary.fault)
             least = settings.sidescan.min_confidence

@@ -6,6 +6,7 @@ from copy import copy, deepcopy
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from statistics import median
 
 import cv2
 import numpy as np
@@ -16,13 +17,14 @@ from seafind_ros.camera.detector import Detector
 from seafind_ros.camera.exposure import Exposure, ExposureQueue
 from seafind_ros.camera.ground import Ground
 from seafind_ros.camera.shot import Shot
+from seafind_ros.camera.visibility import VIEW_PX, Visibility
 from seafind_ros.errors import DiveError
 from seafind_ros.evaluation.figures import Figure, rate, share
 from seafind_ros.evaluation.labelled import Evaluation
 from seafind_ros.halves import Faults
 from seafind_ros.progress import Progress
-from seafind_ros.records import Picture
-from seafind_ros.replay import records
+from seafind_ros.records import WORKING_PX, Picture
+from seafind_ros.replay import records, suited
 from seafind_ros.settings import Settings
 from seafind_ros.simulation.noise import pick
 from seafind_ros.simulation.painting import Finish, any_light, paint
@@ -50,48 +52,78 @@ def recalls(trials: Iterable[tuple[str, str, bool]]) -> tuple[dict[tuple[str, st
 
 def in_frames(dive: Dive, model: Path | None, settings: Settings, progress: Progress) -> Evaluation:
     """The detector follows the untouched dive. Each object is shown to a copy of it, which is then thrown away."""
-    rng, detector, cells = np.random.default_rng(0), Detector(model, settings), list(product(range(4), CONTRASTS))
-    trials, searched, boxes, in_metres = list[tuple[str, str, bool]](), 0, 0, None
-    for index, exposure in enumerate(_exposures(dive, settings, progress), 1):
-        frame, shot, _ = detector.process(exposure)
-        if frame.status != "searched":
+    detector = Detector(model, suited(settings, dive))
+    rng, cells = np.random.default_rng(0), list(product(range(4), CONTRASTS))
+    trials, searched, boxes, in_metres, sizes = list[tuple[str, str, bool]](), 0, 0, None, list[float]()
+    for index, taken in enumerate(_shots(dive, detector, settings, progress), 1):
+        frame, shot, _, visibility = detector.search(detector.encode([taken])[0])
+        if visibility is None:
             continue
         searched, boxes = searched + 1, boxes + len(frame.detections)
-        ends_m = Ground(shot, settings).on_level(np.array([[0.45, 0.5], [0.55, 0.5]]), detector.height.metres(exposure))
-        in_metres = ends_m is not None if in_metres is None else in_metres
-        while len(trials) < TRIALS * len(cells) * index / dive.frame_count and (ends_m is not None or not in_metres):
+        length_m = Ground(shot, settings).length_m(detector.height.metres(shot.exposure))
+        in_metres = length_m is not None if in_metres is None else in_metres
+        if in_metres and not length_m:
+            continue
+        sizes.append((frame.smallest_m if in_metres else frame.smallest_px) or 0)
+        while len(trials) < TRIALS * len(cells) * index / dive.frame_count:
             size, contrast = cells[len(trials) % len(cells)]
-            if ends_m is not None and in_metres:
-                label = f"{LENGTHS_M[size]:.2f} m"
-                length = 0.1 * LENGTHS_M[size] / np.linalg.norm(np.diff(ends_m, axis=0))
+            if in_metres and length_m:
+                label, length = f"{LENGTHS_M[size]:.2f} m", LENGTHS_M[size] / length_m
             else:
                 label, length = f"{SHARES[size]:.2f} of the width", SHARES[size]
-            trials.append((label, f"contrast {contrast:.2f}", _is_found(rng, detector, shot, float(length), contrast)))
+            found = is_found(rng, detector, shot, visibility, length, contrast)
+            trials.append((label, f"contrast {contrast:.2f}", found))
     grid, overall = recalls(trials)
-    return Evaluation([overall, rate("boxes in 1,000 untouched frames", boxes, searched / 1000)], grid=grid)
+    stated = Figure(f"median smallest object that the frames state, {'m' if in_metres else 'px'}", median(sizes))
+    return Evaluation([overall, rate("boxes in 1,000 untouched frames", boxes, searched / 1000), stated], grid=grid)
 
 
-def with_object(rng: Generator, picture: Array, length_px: float, contrast: float) -> tuple[Array, Array]:
-    """The picture with a shape that training never saw, and where its centre is, as shares of the picture's size."""
-    canvas, centre = picture.astype(np.float32) / 255, rng.uniform(0.15, 0.85, 2)
+def with_object(
+    rng: Generator, picture: Array, visibility: Visibility, centre: Array, length: float, contrast: float
+) -> Array:
+    """The picture with a shape that training never saw, under its own haze and blur.
+
+    `centre` is in shares of the picture's width and height, and `length` is a share of its longer side.
+    """
+    hazy, length_px = picture.astype(np.float32) / 255, length * max(picture.shape)
     x, y = centre * picture.shape[1::-1]
-    around = canvas[max(int(y - length_px), 0) : int(y + length_px), max(int(x - length_px), 0) : int(x + length_px)]
-    colour = np.array(cv2.mean(around)[:3], np.float32) * float((1 + contrast) ** rng.choice([-1, 1]))
+    around = hazy[max(int(y - length_px), 0) : int(y + length_px), max(int(x - length_px), 0) : int(x + length_px)]
+    ambient, transmission = np.array(cv2.mean(around)[:3], np.float32), max(visibility.transmission, 0.01)
+
+    # Paint on the seabed as clear water would show it, and put the difference back under the haze.
+    clear = ambient + (hazy - ambient) / transmission
+    painted, colour = clear.copy(), ambient * float((1 + contrast) ** rng.choice([-1, 1]))
     finish = Finish(colour, colour * 0.7, fouled=rng.uniform(0, 0.3), light=any_light(rng))
-    paint(rng, canvas, pick(rng, list(UNSEEN.values())), (x, y), length_px, rng.uniform(0, 7), finish)
-    return cv2.convertScaleAbs(canvas.clip(0), alpha=255), centre
+    paint(rng, painted, pick(rng, list(UNSEEN.values())), (x, y), length_px, rng.uniform(0, 7), finish)
+    blur_px = max(visibility.blur_px * max(picture.shape) / VIEW_PX, 0.1)
+    change = cv2.GaussianBlur(painted - clear, (0, 0), blur_px)
+    return cv2.convertScaleAbs((hazy + transmission * change).clip(0), alpha=255)
 
 
-def _is_found(rng: Generator, detector: Detector, shot: Shot, length: float, contrast: float) -> bool:
-    picture, trial = shot.picture, copy(detector)
-    pixels, centre = with_object(rng, picture.pixels, length * picture.pixels.shape[1], contrast)
+def is_found(
+    rng: Generator, detector: Detector, shot: Shot, visibility: Visibility, length: float, contrast: float
+) -> bool:
+    centre, seed = rng.uniform(0.15, 0.85, 2), rng.integers(2**32)
+
+    def decode(longest_px: int = WORKING_PX) -> Picture:
+        picture = shot.exposure.left.decode(longest_px) if longest_px != WORKING_PX else shot.picture
+        pixels = with_object(np.random.default_rng(seed), picture.pixels, visibility, centre, length, contrast)
+        return Picture(pixels, picture.size_px)
+
+    trial = copy(detector)
+    trial.frozen, trial.overflight, trial.selector = True, copy(detector.overflight), copy(detector.selector)
+    trial.height, trial.mask = deepcopy(detector.height), copy(detector.mask)
     # The other views do not hold the object, so they are not asked.
-    trial.frozen, trial.height, trial.fixtures = True, deepcopy(detector.height), deepcopy(detector.fixtures)
-    trial.overflight = copy(detector.overflight)
-    left = replace(shot.exposure.left, decode=lambda: Picture(pixels, picture.size_px))
-    boxes = [found.box_px for found in trial.process(replace(shot.exposure, left=left, rig=None)).frame.detections]
-    gaps = np.reshape(boxes, (-1, 2, 2)).mean(axis=1) - centre * picture.size_px
-    return bool((np.abs(gaps).max(axis=1) < (length / 2 + 0.015) * picture.size_px[0]).any())
+    exposure = replace(shot.exposure, left=replace(shot.exposure.left, decode=decode), rig=None)
+    boxes = [found.box_px for found in trial.process(exposure).frame.detections]
+    gaps = np.reshape(boxes, (-1, 2, 2)).mean(axis=1) - centre * shot.picture.size_px
+    return bool((np.abs(gaps).max(axis=1) < (length / 2 + 0.015) * max(shot.picture.size_px)).any())
+
+
+def _shots(dive: Dive, detector: Detector, settings: Settings, progress: Progress) -> Iterator[Shot]:
+    for exposure in _exposures(dive, settings, progress):
+        yield from detector.selector.add(exposure)
+    yield from detector.selector.flush()
 
 
 def _exposures(dive: Dive, settings: Settings, progress: Progress) -> Iterator[Exposure]:

@@ -4,7 +4,7 @@ import csv
 from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,9 +21,10 @@ from seafind_ros.outputs.folder import open_logbook
 from seafind_ros.outputs.tables import DETECTIONS, FRAMES
 from seafind_ros.papers.difference import active
 from seafind_ros.settings import Settings
+from seafind_ros.sources.labels import BOXES, frame_key
 from seafind_ros.sources.table import Row, read_table
 
-BOXES, PLACES, PIXELS = ("frame", "x0", "y0", "x1", "y1"), ("latitude", "longitude"), ("x", "y")
+PLACES, PIXELS = ("latitude", "longitude"), ("x", "y")
 BOX_MARGIN_PX = 8
 CAMERA_HIT_M, SURVEY_HIT_M, PAIR_HIT_M = 0.5, 1.5, 1.0  # the last is the sidescan paper's
 MASK_M = 3.0  # about a labelled change, whose differences are no fault of alignment
@@ -51,7 +52,7 @@ def of_frames(run: Path, labels: list[Row], prevalence: float | None) -> Evaluat
     names = [frame["frame"].removeprefix("./") for frame in frames]
     known = {name.lower(): name for name in names}
     for label in labels:
-        if (name := known.get(PureWindowsPath(label.cells["frame"]).name.lower())) is None:
+        if (name := known.get(frame_key(label.cells["frame"]))) is None:
             raise DiveError(f"{label.place}: the dive has no frame {label.cells['frame']}; frames.csv names its frames")
         truths[name].append(label)
     ranking = Ranking(

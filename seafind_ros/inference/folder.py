@@ -1,6 +1,8 @@
 """Model folders: a manifest, ONNX graphs and arrays. Nothing in one is code or a pickle."""
 
+import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
@@ -8,10 +10,12 @@ from pydantic import BaseModel, Field
 
 from seafind_ros.errors import ModelError
 
-FORMAT_VERSION = 1
 GENERAL_MODEL, SIDESCAN_MODEL = (Path(__file__).parent.parent / "models" / name for name in ("general", "sidescan"))
 MANIFEST = "model.json"
 ENCODER, QUANTISED, DECODER, DENSITY = "encoder.onnx", "encoder.int8.onnx", "decoder.onnx", "density.npz"
+DEEP_ENCODER, DEEP_QUANTISED, DEEP_WEIGHTS = "deep_encoder.onnx", "deep_encoder.int8.onnx", "deep_encoder.weights"
+DEEP_DECODER, EXAMPLES = "deep_decoder.onnx", "examples.npz"
+FINE_GRAPHS, DEEP_GRAPHS = (ENCODER, QUANTISED, DECODER), (DEEP_ENCODER, DEEP_QUANTISED, DEEP_WEIGHTS, DEEP_DECODER)
 PIXEL_VAE = "pixel_vae.onnx"
 ALIGNER, CHANGES, OBJECTS = "lku_net.onnx", "changes.onnx", "objects.onnx"
 QUANTISED_SONAR = {CHANGES: "changes.int8.onnx", OBJECTS: "objects.int8.onnx"}
@@ -19,15 +23,25 @@ QUANTISED_SONAR = {CHANGES: "changes.int8.onnx", OBJECTS: "objects.int8.onnx"}
 
 class Manifest(BaseModel):
     files: ClassVar[tuple[str, ...]]
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1  # the newest that is read, and the one that is written
     trained_on: list[str]
     steps: int
 
+    @property
+    def further_files(self) -> tuple[str, ...]:
+        return ()
+
 
 class CameraManifest(Manifest):
-    files = (ENCODER, QUANTISED, DECODER, DENSITY)
+    files = FINE_GRAPHS
+    format_version: int = 2
     input_px: tuple[int, int]
     backbone: str
+    deep_backbone: str = ""  # a model of format 1 has only the fine VAE
+
+    @property
+    def further_files(self) -> tuple[str, ...]:
+        return (*DEEP_GRAPHS, EXAMPLES) if self.deep_backbone else ()
 
 
 class PixelManifest(Manifest):
@@ -46,15 +60,25 @@ M = TypeVar("M", bound=Manifest)
 def read_manifest(folder: Path, kind: type[M]) -> M:
     if not folder.is_dir():
         raise ModelError(f"the model folder {folder} does not exist")
-    if missing := [name for name in (MANIFEST, *kind.files) if not (folder / name).is_file()]:
-        raise ModelError(f"{folder} is not a model folder for this sensor and method: it has no {', '.join(missing)}")
+    _require(folder, (MANIFEST, *kind.files))
     try:
-        content = json.loads((folder / MANIFEST).read_bytes())
-        if (version := content["format_version"]) != FORMAT_VERSION:
-            raise ModelError(f"{folder} has model format {version}; this seafind reads format {FORMAT_VERSION}")
-        return kind.model_validate(content)
+        content, newest = json.loads((folder / MANIFEST).read_bytes()), kind.model_fields["format_version"].default
+        if not 1 <= (version := content["format_version"]) <= newest:
+            raise ModelError(f"{folder} has model format {version}; this seafind reads up to {newest}")
+        manifest = kind.model_validate(content)
     except (ValueError, KeyError, TypeError) as error:
         raise ModelError(f"{folder / MANIFEST} is damaged") from error
+    _require(folder, manifest.further_files)
+    return manifest
+
+
+def _require(folder: Path, names: Iterable[str]) -> None:
+    if missing := [name for name in names if not (folder / name).is_file()]:
+        raise ModelError(f"{folder} is not a model folder for this sensor and method: it has no {', '.join(missing)}")
+
+
+def digest(folder: Path, names: Iterable[str]) -> str:
+    return hashlib.sha256(b"".join((folder / name).read_bytes() for name in names)).hexdigest()
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

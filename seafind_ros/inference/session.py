@@ -4,11 +4,12 @@ import hashlib
 import io
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 
 from seafind_ros.arrays import Array
@@ -20,12 +21,17 @@ PROVIDERS = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProv
 MOST_THREADS = 4
 FATAL_ONLY = 4
 RETRY_S = 10.0
+CPU_INFO = Path("/proc/cpuinfo")
 
 Runner = Callable[[dict[str, Array]], list[Array]]
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _has_vnni() -> bool:
+    return CPU_INFO.exists() and b"vnni" in CPU_INFO.read_bytes()
 
 
 class Session:
@@ -35,11 +41,16 @@ class Session:
         settings: InferenceSettings,
         *,
         quantised: Path | None = None,
+        full_range: bool = False,
         any_size: bool = False,
         gpu_batch: int = 1,
     ) -> None:
-        """The CPU runs the `quantised` graph, if there is one. A GPU takes a dimension named batch as `gpu_batch`."""
+        """The CPU runs the `quantised` graph, if there is one. A GPU takes a dimension named batch as `gpu_batch`.
+
+        `full_range` says that its weights use all 8 bits, so that sums would overflow on a processor without VNNI.
+        """
         self._path, self._settings, self._any_size = path, settings, any_size
+        self._full_range = full_range
         self.trouble, self._failed_s = "", -RETRY_S
         wanted = list(PROVIDERS) if settings.provider == "auto" else [settings.provider]
         if any_size:  # TensorRT would stop to build an engine for each new shape
@@ -70,13 +81,22 @@ class Session:
                 return outputs
         return self._fallback(inputs)
 
+    def in_batches(self, name: str, items: Sequence[Array]) -> list[list[Array]]:
+        """Each item's outputs. The graph takes exactly `batch` at a time, so the last batch is filled up."""
+        outputs = []
+        for start in range(0, len(items), self.batch):
+            own = items[start : start + self.batch]
+            results = self(**{name: np.array([*own, *[own[-1]] * (self.batch - len(own))])})
+            outputs += [[result[index] for result in results] for index in range(len(own))]
+        return outputs
+
     @cached_property
     def _fallback(self) -> Runner:
         return self._on_cpu(self._path)
 
     def _on_cpu(self, path: Path) -> Runner:
         try:
-            session = onnxruntime.InferenceSession(path.read_bytes(), self._options(), providers=[PROVIDERS["cpu"]])
+            session = onnxruntime.InferenceSession(path.resolve(), self._options(), providers=[PROVIDERS["cpu"]])
         except Exception as error:
             raise ModelError(f"{path} is damaged or is not an ONNX graph") from error
         return partial(session.run, None)
@@ -91,7 +111,7 @@ class Session:
             try:
                 with redirect_stdout(io.StringIO()):  # it prints a page about each provider that fails
                     providers = gpu_providers(name, graph, batch, captured=captured)
-                    session = onnxruntime.InferenceSession(graph, options, providers=providers)
+                    session = onnxruntime.InferenceSession(self._path.resolve(), options, providers=providers)
             except Exception:  # noqa: BLE001, S112 (the next way is tried, and the one in use is reported)
                 continue
             # A provider can be listed as available and still not load. Only the session knows.
@@ -108,6 +128,8 @@ class Session:
         # Half of the cores are left to the vehicle's other software.
         options.intra_op_num_threads = self._settings.threads or min(max(cores() // 2, 1), MOST_THREADS)
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would burn the battery
+        if self._full_range and not _has_vnni():  # exact, but twice as slow
+            options.add_session_config_entry("session.x64quantprecision", "1")
         return options
 
 

@@ -1,7 +1,7 @@
 """Which ground was searched, and why not the rest."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import product
@@ -15,6 +15,8 @@ CELL_M = 0.25
 BLOCK = 256  # cells a side
 KEPT_BLOCKS = 48
 _FINE = 4
+# The sizes that the camera's coverage is stated in. A cell's level counts along them from 1; 0 is an unknown size.
+SIZES_M = (100, 10, 5, 3, 2, 1.5, 1, 0.7, 0.5, 0.3, 0.2, 0.15, 0.1, 0.07, 0.05, 0.03, 0.02, 0.015, 0.01)
 
 Key = tuple[int, int]
 
@@ -25,7 +27,7 @@ class Cover(IntEnum):
     NADIR = 1
     SHADOW = 2
     NO_BASELINE = 3
-    UNJUDGED = 4
+    UNJUDGED = 4  # for the camera: dropped, obscured or masked
     COMPARED = 5  # for the camera, searched
 
 
@@ -36,15 +38,31 @@ class Cells:
     west: int
     south: int
     cover: Array
-    levels: Array | None = None  # the sidescan's picture of them
+    levels: Array | None = None  # the sidescan's picture of them, or the size that the camera searched them down to
 
     @staticmethod
-    def within(outline_m: Array) -> "Cells":
-        """Searched wherever a cell's centre lies inside a convex outline."""
+    def within(outline_m: Array, smallest_m: float | None, hidden_m: Array) -> "Cells":
+        """Searched to this size wherever a cell's centre lies inside a convex outline, but for the hidden places."""
         corners = outline_m[:, :2] / CELL_M
         low, high = np.floor(corners.min(axis=0)).astype(int), np.ceil(corners.max(axis=0)).astype(int)
         centres = np.dstack(np.meshgrid(*(np.arange(a, b) + 0.5 for a, b in zip(low, high, strict=True))))
-        return Cells(int(low[0]), int(low[1]), (depth_inside(corners, centres) > 0) * np.uint8(Cover.COMPARED))
+        cover = np.full(centres.shape[:2], Cover.COMPARED, np.uint8)
+        for column, row in (hidden_m[:, :2] // CELL_M - low).astype(int).tolist():
+            if 0 <= row < len(cover) and 0 <= column < len(cover.T):
+                cover[row, column] = Cover.UNJUDGED
+        cover *= depth_inside(corners, centres) > 0
+        level = sum(size_m >= smallest_m for size_m in SIZES_M) if smallest_m else 0
+        return Cells(int(low[0]), int(low[1]), cover, (cover == Cover.COMPARED) * np.uint8(level))
+
+    def unsearched(self) -> "Cells":
+        """The same ground, as only passed over."""
+        return Cells(self.west, self.south, np.minimum(self.cover, np.uint8(Cover.UNJUDGED)))
+
+    def by_size(self) -> Iterator[tuple[float | None, Array]]:
+        """The camera's searched cells, as a mask for each size that they were searched down to."""
+        searched, levels = self.cover == Cover.COMPARED, np.asarray(self.levels)
+        for level in np.unique(levels[searched]).tolist():
+            yield SIZES_M[level - 1] if level else None, searched & (levels == level)
 
     def areas_m2(self) -> Counter[Cover]:
         return _areas_m2(np.bincount(self.cover.ravel(), minlength=max(Cover) + 1))
@@ -87,7 +105,8 @@ class Coverage:
     def block(self, key: Key) -> Cells | None:
         return self.blocks.get(key) or self._load(key)
 
-    def add(self, cells: Cells, run_m: float) -> None:
+    def add(self, cells: Cells, run_m: float, *, by_level: bool = False) -> None:
+        """`by_level` lets a higher level count where the cover is the same."""
         rows, columns = cells.cover.shape
         spans = (
             range(start // BLOCK, (start + size - 1) // BLOCK + 1)
@@ -101,6 +120,8 @@ class Coverage:
                 continue
             block = self.block(key) or Cells(key[0] * BLOCK, key[1] * BLOCK, *np.zeros((2, BLOCK, BLOCK), np.uint8))
             better = cells.cover[part] > block.cover[own]
+            if by_level and cells.levels is not None and block.levels is not None:
+                better |= cells.levels[part] > block.levels[own]
             for sign, cover in ((-1, block.cover[own]), (1, cells.cover[part])):
                 self.counts += sign * np.bincount(cover[better], minlength=len(self.counts))
             block.cover[own][better] = cells.cover[part][better]

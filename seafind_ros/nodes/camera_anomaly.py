@@ -1,6 +1,9 @@
 """The camera_anomaly node: frames and navigation in, anomalies out."""
 
 import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
@@ -11,9 +14,12 @@ from std_srvs.srv import SetBool, Trigger
 
 from seafind_ros.camera.detector import Detector, Look
 from seafind_ros.camera.exposure import Exposure, ExposureQueue
+from seafind_ros.camera.shot import Shot
 from seafind_ros.dives import density_file
 from seafind_ros.errors import ModelError, SettingsError
+from seafind_ros.findings import FrameResult
 from seafind_ros.msg import AnomalyArray
+from seafind_ros.navigation.coverage import CELL_M, Cover, Coverage
 from seafind_ros.nodes import displays
 from seafind_ros.nodes.base import RECENT_S, Health, SeafindNode, described
 from seafind_ros.nodes.cadence import Cadence
@@ -32,7 +38,7 @@ class CameraAnomaly(SeafindNode):
 
     def __init__(self) -> None:
         super().__init__("camera_anomaly")
-        self.offer(DensityFile, "save_density", lambda request: self._detector.save(self._file(request.path)))
+        self.offer(DensityFile, "save_density", lambda request: self._detector.density.save(self._file(request.path)))
         self.offer(DensityFile, "restore_density", lambda request: self._detector.restore(self._file(request.path)))
         self.offer(Trigger, "reset_density", lambda _: self._detector.restore(None))
         self.offer(SetBool, "freeze_density", lambda request: setattr(self._detector, "frozen", request.data))
@@ -46,6 +52,9 @@ class CameraAnomaly(SeafindNode):
         if (method := self.settings.camera.method) != "seafind":
             raise SettingsError(f"camera.method {method} ranks a whole dive's frames, so only seafind run can use it")
         self._detector = Detector(Path(self.options.model).expanduser() if self.options.model else None, self.settings)
+        started_s = time.monotonic()
+        self._detector.rehearse()
+        self._view_s = time.monotonic() - started_s
         self._queue, self._unsaved = ExposureQueue(self.settings), ""
         self.resume(self._queue.navigator)
         if self._file("").exists():  # this dive was under way before a restart
@@ -54,13 +63,16 @@ class CameraAnomaly(SeafindNode):
             except ModelError as error:
                 self.fault(f"{error}; the density starts afresh")
         self._publisher = self.create_publisher(AnomalyArray, "anomalies", FRAMES_QOS)
-        self.get_logger().info(f"inference runs on {self._detector.vae.provider}")
+        self.get_logger().info(f"inference runs on {self._detector.model.provider}")
 
     def start(self) -> None:
-        self._worker = Worker(self._search, self.settings.camera.backlog_s)
         self._cadence, self._lacks, self._size_px = Cadence(), list[str](), (0, 0)
-        self._processed, self._frame_ms, self._saved_s = 0, 0.0, time.monotonic()
-        self._lost, self._lost_s = 0, -RECENT_S
+        self._statuses, self._coverage = Counter[str](), Coverage()
+        self._frame_ms, self._saved_s = 0.0, time.monotonic()
+        self._lost, self._lost_s, self._dropped_s = 0, -RECENT_S, -RECENT_S
+        self._worker = Worker(
+            self._select, self.settings.camera.backlog_s, shed=Exposure.without_pixels, finish=self._finish
+        )
 
     def take(self, record: Record) -> None:
         if isinstance(record, Frame) and record.side == "left":
@@ -72,9 +84,10 @@ class CameraAnomaly(SeafindNode):
     def tick(self) -> None:
         if self.watch.is_silent(Frame):
             self._submit(self._queue.flush())
+            self._worker.flush()
 
     def retune(self) -> None:
-        self._detector.settings = self.settings
+        self._detector.retune(self.settings)
 
     def stop(self) -> None:
         self._submit(self._queue.flush())
@@ -88,26 +101,29 @@ class CameraAnomaly(SeafindNode):
 
     def health(self) -> Health:
         detector, warnings = self._detector, [*self._lacks, *self._remarks()]
+        missed_m2 = round(float(self._coverage.counts[Cover.UNJUDGED] * CELL_M**2), 1)
         if time.monotonic() - self._lost_s < RECENT_S:
-            on_the_way = "on the way here: make the driver reliable, or give it seafind's config/fastdds.xml"
-            warnings.append(
-                f"frames are being lost {on_the_way if self._cadence.missing > self._worker.dropped else 'to overload'}"
-            )
+            remedy = "make the driver reliable, or give it seafind's config/fastdds.xml"
+            warnings.append(f"frames are being lost on the way here: {remedy}")
+        if time.monotonic() - self._dropped_s < RECENT_S:
+            warnings.append(f"frames are being lost to overload, and {missed_m2} m² of ground has been missed so far")
         warnings += ["no frames have arrived"] * (not self.watch.has_heard(Frame))
         warnings += ["detection is paused"] * self.settings.camera.paused
         figures = {
-            "provider": detector.vae.provider,
+            "provider": detector.model.provider,
             "frames_received": self._cadence.received,
-            "frames_processed": self._processed,
-            "frames_dropped": self._worker.dropped,
+            "frames_processed": self._statuses.total() - self._statuses["dropped"],
+            "frames_searched": self._statuses["searched"],
+            "frames_dropped": self._statuses["dropped"],
             "frames_missing": self._cadence.missing,
+            "ground_missed_m2": missed_m2,
             "frame_ms": round(self._frame_ms, 1),
             "threshold": round(detector.threshold, 2),
             "density_frames": round(detector.density.frames),
             "density_frozen": detector.frozen,
         }
-        errors = list(filter(None, (detector.vae.trouble, self._unsaved)))
-        return Health(warnings + self.provider_warnings(detector.vae.provider), errors, figures)
+        errors = list(filter(None, (detector.model.trouble, self._unsaved)))
+        return Health(warnings + self.provider_warnings(detector.model.provider), errors, figures)
 
     def _remarks(self) -> list[str]:
         return self._detector.height.remarks() + self._queue.navigator.remarks() * (not self._lacks)
@@ -117,22 +133,51 @@ class CameraAnomaly(SeafindNode):
             self._lacks = exposure.lacks()
             self._worker.submit(exposure)
 
-    def _search(self, exposure: Exposure) -> None:
-        """Runs on the worker's thread."""
-        started_s, lost = time.monotonic(), self._worker.dropped + self._cadence.missing
+    def _select(self, exposure: Exposure, waited_s: float) -> None:
+        """Runs on the worker's thread, as does all that it calls."""
+        spare_views = (self.settings.camera.backlog_s - waited_s) / self._view_s
+        with self._surviving(exposure.left.name):
+            for shot in self._detector.selector.add(exposure, spare_views):
+                self._search(shot)
+
+    def _finish(self) -> None:
+        with self._surviving("at the end"):
+            for shot in self._detector.selector.flush():
+                self._search(shot)
+
+    @contextmanager
+    def _surviving(self, name: str) -> Iterator[None]:
         try:
-            look = self._detector.process(exposure)
-            remarks = (*self._remarks(), *filter(None, [self._detector.vae.trouble]))
+            yield
+        except Exception as error:  # noqa: BLE001 (no frame may end the search)
+            self.fault(f"frame {name} failed: {described(error)}")
+
+    def _search(self, shot: Shot) -> None:
+        started_s, lost = time.monotonic(), self._cadence.missing
+        with self._surviving(shot.exposure.left.name):
+            look = self._detector.search(self._detector.encode([shot])[0])
+            remarks = (*self._remarks(), *filter(None, [self._detector.model.trouble]))
             frame = replace(look.frame, lost=lost - self._lost, remarks=remarks)
             map_frame = self._queue.navigator.frame_id
-            message = anomaly_array(frame, exposure.left.frame_id, map_frame, self.settings.navigation)
+            message = anomaly_array(frame, shot.exposure.left.frame_id, map_frame, self.settings.navigation)
             self._publisher.publish(message)
-            self._processed, self._frame_ms = self._processed + 1, 1000 * (time.monotonic() - started_s)
-            self._lost, self._lost_s = lost, started_s if frame.lost else self._lost_s
+            self._lost = lost
+            self._account(frame, look, started_s)
             self._show(look, message.header)
-        except Exception as error:  # noqa: BLE001 (no frame may end the search)
-            self.fault(f"frame {exposure.left.name} failed: {described(error)}")
-            return
+
+    def _account(self, frame: FrameResult, look: Look, started_s: float) -> None:
+        """Keep the figures and the faults that `health` reports."""
+        self._statuses[frame.status] += 1
+        if frame.lost:
+            self._lost_s = started_s
+        if frame.status == "dropped":
+            self._dropped_s = started_s
+        if frame.status == "searched":
+            self._frame_ms = 1000 * (time.monotonic() - started_s)
+            self._view_s = self._frame_ms / 1000 / len(look.shot.codes)
+        if frame.ground:
+            self._coverage.add(frame.cells(), 0)
+            self._coverage.stored()
         for fault in look.shot.faults:
             self.fault(str(fault))
         if all(size_px := look.shot.picture.size_px):
@@ -143,17 +188,20 @@ class CameraAnomaly(SeafindNode):
             self._save()
 
     def _show(self, look: Look, header: Header) -> None:
-        self._boxes.show(self._processed, lambda: [displays.detections_2d(look, header)])
+        if look.frame.status in ("skipped", "dropped"):
+            return
+        number = self._statuses.total()
+        self._boxes.show(number, lambda: [displays.detections_2d(look, header)])
         if (heat := look.heat) is not None:
             height, width = look.shot.picture.pixels.shape[:2]
-            self._annotated.show(self._processed, lambda: [displays.annotated(look, header)])
-            self._heatmap.show(self._processed, lambda: [displays.heatmap(heat, (width, height), header)])
+            self._annotated.show(number, lambda: [displays.annotated(look, header)])
+            self._heatmap.show(number, lambda: [displays.heatmap(heat, (width, height), header)])
 
     def _save(self) -> None:
         self._saved_s = time.monotonic()
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            self._detector.save(self._file(""))
+            self._detector.density.save(self._file(""))
             self._unsaved = ""
         except OSError as error:
             self._unsaved = f"cannot save the density: {error}"

@@ -21,7 +21,8 @@ from seafind_ros.settings import NavigationSettings
 from seafind_ros.sources.messages import FURTHEST_M, stamp_ns
 
 WIDEST_GROUND_M = 500.0
-_PLAIN = ("status", "score", "threshold", "moved", "lost")
+_PLAIN = ("status", "score", "threshold", "moved", "lost", "obscured")
+_PLACES, _SIZES = ("ground", "doubts", "hidden"), ("smallest_px", "smallest_m")
 _UNKNOWN = [(nan, nan, nan)] * 5
 
 
@@ -38,6 +39,7 @@ def anomaly_array(frame: FrameResult, camera_frame: str, map_frame: str, setting
             score=found.score,
             rarity=found.rarity,
             cut=found.cut,
+            reason=found.reason,
             range_source=found.range_source,
             range_m=found.range_m or nan,
             length_m=found.size_m[0] if found.size_m else nan,
@@ -48,23 +50,26 @@ def anomaly_array(frame: FrameResult, camera_frame: str, map_frame: str, setting
         )
         for found in frame.detections
     ]
-    ground, doubts = ([Point(x=x, y=y, z=z) for x, y, z in places] for places in (frame.ground, frame.doubts))
+    places = {name: [Point(x=x, y=y, z=z) for x, y, z in getattr(frame, name)] for name in _PLACES}
+    sizes = {name: getattr(frame, name) or nan for name in _SIZES}
     plain = {name: getattr(frame, name) for name in _PLAIN}
     return AnomalyArray(
         header=header,
         anomalies=anomalies,
-        ground=ground,
-        doubts=doubts,
         latent=frame.latent,
         remarks=frame.remarks,
+        **places,
+        **sizes,
         **plain,
     )
 
 
 def frame_result(message: AnomalyArray, settings: NavigationSettings) -> FrameResult:
     stamp, detections = stamp_ns(message.header), tuple(_detection(found, settings) for found in message.anomalies)
-    ground, doubts = (tuple((at.x, at.y, at.z) for at in places) for places in (message.ground, message.doubts))
-    _check([message.score, message.threshold, *message.latent, *np.ravel(ground + doubts)])
+    ground, doubts, hidden = (tuple((at.x, at.y, at.z) for at in getattr(message, name)) for name in _PLACES)
+    smallest_px, smallest_m = (size if size > 0 else None for size in (message.smallest_px, message.smallest_m))
+    _check([message.score, message.threshold, *message.latent, *np.ravel(ground + doubts + hidden)])
+    _check([smallest_px or 0, smallest_m or 0])
     if ground and not 0 < np.ptp(ground, axis=0).max() < WIDEST_GROUND_M:
         raise MessageError("its searched ground is of an impossible size")
     return FrameResult(
@@ -73,6 +78,9 @@ def frame_result(message: AnomalyArray, settings: NavigationSettings) -> FrameRe
         detections=detections,
         ground=ground,
         doubts=doubts,
+        hidden=hidden,
+        smallest_px=smallest_px,
+        smallest_m=smallest_m,
         latent=tuple(message.latent),
         remarks=tuple(message.remarks),
         **{name: getattr(message, name) for name in _PLAIN},
@@ -164,4 +172,5 @@ def _detection(found: Any, settings: NavigationSettings) -> Detection:
         size_m=(found.length_m, found.width_m) if ranged else None,
         box=box,
         earth=earth,
+        reason=found.reason,
     )

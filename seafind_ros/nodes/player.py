@@ -188,7 +188,10 @@ class Pacer:
 
 
 class _Frames:
-    """A frame is owed an answer once its navigation and its partner are sent, which a queue like the node's tells."""
+    """A frame is owed an answer once its navigation and its partner are sent, which a queue like the node's tells.
+
+    The newest such frame is not owed one until the dive ends, since the node may hold it to see what the next shows.
+    """
 
     def __init__(self, node: Node, config: settings.Settings) -> None:
         self._config = config
@@ -199,19 +202,21 @@ class _Frames:
     def reset(self) -> None:
         self._queue = ExposureQueue(self._config)
         self._owed_ns: int | None = None
+        self._newest_ns: int | None = None
 
     def add(self, record: Record) -> None:
         self._owe(self._queue.add(record))
 
     def flush(self) -> None:
         self._owe(self._queue.flush())
+        self._owed_ns = self._newest_ns
 
     def is_behind(self) -> bool:
         return self._owed_ns is not None and self._owed_ns not in self._answered_ns
 
     def _owe(self, exposures: list[Exposure]) -> None:
-        if exposures:  # even an overloaded node answers the newest
-            self._owed_ns = exposures[-1].left.stamp_ns
+        for exposure in exposures:
+            self._owed_ns, self._newest_ns = self._newest_ns, exposure.left.stamp_ns
 
     def _note_answer(self, message: AnomalyArray) -> None:
         self._answered_ns.append(stamp_ns(message.header))

@@ -140,7 +140,7 @@ class SidescanChange(SeafindNode):
         if detector := self._detector:
             self._worker.submit(lambda: self._publish(detector.finish()))
 
-    def _attempt(self, job: Callable[[], None]) -> None:
+    def _attempt(self, job: Callable[[], None], _waited_s: float) -> None:
         """Runs on the worker's thread."""
         try:
             job()

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from seafind_ros.arrays import Array
-from seafind_ros.contacts.contact import SENSORS
+from seafind_ros.contacts.contact import SENSORS, Sensor
 from seafind_ros.contacts.logbook import Logbook, Reported
 from seafind_ros.navigation import frames
 from seafind_ros.navigation.boxes import EarthBox
-from seafind_ros.navigation.coverage import CELL_M, Cover
+from seafind_ros.navigation.coverage import CELL_M, Cells, Cover
 from seafind_ros.records import stamp_text
 
 Feature = dict[str, Any]
@@ -89,22 +89,31 @@ def coverage_features(logbook: Logbook) -> Iterator[Feature]:
     for sensor in SENSORS:
         for cells, run_m in logbook.ground(sensor):
             anchor = logbook.navigator.tie.anchor(run_m)
-            for cover in Cover:
-                if (mask := cells.cover == cover).any():
-                    patches = (
-                        [_rings(list(map(anchor.geodetic, rings))) for rings in cells.outlines(mask)] if anchor else []
-                    )
-                    yield {
-                        "type": "Feature",
-                        "geometry": {"type": "MultiPolygon", "coordinates": patches} if patches else None,
-                        "properties": {
-                            "sensor": sensor,
-                            "cover": "searched" if sensor == "camera" else cover.name.lower(),
-                            "searched": cover == Cover.COMPARED,
-                            "area_m2": int(mask.sum()) * CELL_M**2,
-                            "navigation": "present",
-                        },
-                    }
+            for cover, smallest_m, mask in _parts(sensor, cells):
+                patches = (
+                    [_rings(list(map(anchor.geodetic, rings))) for rings in cells.outlines(mask)] if anchor else []
+                )
+                yield {
+                    "type": "Feature",
+                    "geometry": {"type": "MultiPolygon", "coordinates": patches} if patches else None,
+                    "properties": {
+                        "sensor": sensor,
+                        "cover": "searched" if (sensor, cover) == ("camera", Cover.COMPARED) else cover.name.lower(),
+                        "searched": cover == Cover.COMPARED,
+                        "smallest_m": smallest_m,
+                        "area_m2": int(mask.sum()) * CELL_M**2,
+                        "navigation": "present",
+                    },
+                }
+
+
+def _parts(sensor: Sensor, cells: Cells) -> Iterator[tuple[Cover, float | None, Array]]:
+    """A mask for each cover, and of the camera's searched ground, for each size."""
+    for cover in Cover:
+        if sensor == "camera" and cover == Cover.COMPARED:
+            yield from ((cover, smallest_m, mask) for smallest_m, mask in cells.by_size())
+        elif (mask := cells.cover == cover).any():
+            yield cover, None, mask
 
 
 def _position(box: EarthBox | None) -> tuple[float | None, ...]:

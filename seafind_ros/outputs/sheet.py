@@ -46,28 +46,37 @@ def by_components(latents: Array) -> tuple[Array, Array, str]:
 def dive_sheet(logbook: Logbook, embedding: Embedding = by_components) -> Sheet:
     store, tie, standing = logbook.store, logbook.navigator.tie, logbook.ranked()
     frames, shown_in, rows = [], defaultdict[int, list[str]](list), logbook.navigator.track.rows()
-    every = -(-logbook.tally["frames"] // MOST_LATENTS)
-    scores = np.zeros((logbook.tally["frames"], 3))
-    for index, (_, frame, ids) in enumerate(store.frames()):
+    every, reasons = -(-logbook.tally["searched"] // MOST_LATENTS), dict[int, str]()
+    scores, index = np.zeros((logbook.tally["frames"], 3)), 0
+    for _, frame, ids in store.frames():
+        if frame.status == "skipped":  # it is no gap in the search
+            continue
         scores[index] = (frame.score, frame.threshold, frame.status == "searched")
         frames += [frame] if frame.latent and index % every == 0 else []
-        for id_ in filter(None, ids):
-            shown_in[id_].append(frame.name)
+        index += 1
+        for found, id_ in zip(frame.detections, ids, strict=True):
+            if id_:
+                shown_in[id_].append(frame.name)
+                reasons[id_] = found.reason if reasons.get(id_, found.reason) == found.reason else "both"
 
     # What a person has dismissed stays in the report, so that the verdict can be taken back.
     judged = [contact for contact in logbook.ranked(every=True) if contact.verdict == "dismissed"]
     features = {contact.id: contact_feature(logbook.placed(contact), logbook) for contact in (*standing, *judged)}
-    cards = [_card(contact, features[contact.id], shown_in, logbook) for contact in (*standing[:MOST_CARDS], *judged)]
+    cards = [
+        _card(contact, features[contact.id], shown_in, logbook) | {"reason": reasons.get(contact.id, "")}
+        for contact in (*standing[:MOST_CARDS], *judged)
+    ]
     cards += [
         {"key": f"{store.dive}/box{number}", "dive": store.dive, "id": None, "score": score, "frames": [name]}
+        | {"reason": reason}
         | dict(zip(("picture", "heatmap"), map(_text, store.pictures(number)), strict=True))
-        for number, name, score in store.unplaced(MOST_UNPLACED)
+        for number, name, score, reason in store.unplaced(MOST_UNPLACED)
     ]
     view = {
         "dive": store.dive,
         "shift": [0, 0],
         "tally": logbook.tally,
-        "searched_m2": {sensor: ground.areas_m2()[Cover.COMPARED] for sensor, ground in logbook.coverage.items()},
+        "searched": logbook.searched_in_words(),
         "remarks": logbook.remarks()
         + [f"only the best {MOST_CARDS} contacts are shown"] * (len(standing) > MOST_CARDS),
         "track": [
@@ -75,7 +84,9 @@ def dive_sheet(logbook: Logbook, embedding: Embedding = by_components) -> Sheet:
         ],
         "layers": [*_layers(logbook, "sidescan"), *_layers(logbook, "camera")],
         # Each point is the highest of its stretch of frames, so that no peak is lost.
-        "scores": [part.max(axis=0).round(2).tolist() for part in np.array_split(scores, MOST_SCORES) if len(part)],
+        "scores": [
+            part.max(axis=0).round(2).tolist() for part in np.array_split(scores[:index], MOST_SCORES) if len(part)
+        ],
         "latents": None,
     }
     if len(frames) >= FEWEST_LATENTS:
@@ -128,7 +139,7 @@ def _layers(logbook: Logbook, sensor: Sensor) -> list[dict[str, Any]]:
     cover, levels = cv2.split(np.ascontiguousarray(planes[y : y + height, x : x + width][::-1]))
     palette = np.array([(0, 0, 0, 0), *[_NOT_COMPARED] * (Cover.COMPARED - 1), _SWEPT[sensor]], np.uint8)
     pictures = {f"{sensor} coverage": ("png", palette.take(cover.astype(int), axis=0))}
-    if levels.any():
+    if sensor == "sidescan" and levels.any():
         pictures = {"mosaic": ("jpeg", np.where(levels > 0, for_display(levels), np.uint8(240)))} | pictures
     box_m = np.array([*(low_m + np.array([x, y]) * pixel_m), width * pixel_m, height * pixel_m]).round(2).tolist()
     return [

@@ -12,9 +12,9 @@ from seafind_ros.records import stamp_text
 
 FRAMES, DETECTIONS, SWATHS = "frames.csv", "detections.csv", "swaths.csv"
 TABLES = {
-    FRAMES: "frame,score,threshold,boxes,status,stamp",
+    FRAMES: "frame,score,threshold,boxes,status,stamp,smallest_px,smallest_m",
     DETECTIONS: "frame,x0,y0,x1,y1,score,cut,range_m,range_source,length_m,width_m,"
-    "latitude,longitude,depth_m,sigma_m,contact",
+    "latitude,longitude,depth_m,sigma_m,contact,reason",
     SWATHS: "stamp,side,alignment_confidence,offset_east_m,offset_north_m",
 }
 
@@ -34,8 +34,10 @@ class Tables:
         for turn, frame, contacts in store.frames(self._turn):  # noqa: B007 (the last is kept)
             # With ./ before it, a name like =1+1.jpg is the same file, and no formula.
             name, scores = "./" * is_formula(frame.name) + frame.name, (f"{frame.score:.4f}", f"{frame.threshold:.4f}")
-            frames.writerow([name, *scores, len(contacts), frame.status, stamp_text(frame.stamp_ns)])
-            detections.writerows([name, *_row(d), id_] for d, id_ in zip(frame.detections, contacts, strict=True))
+            smallest = *_rounded([frame.smallest_px], 1), *_rounded([frame.smallest_m], 3)
+            frames.writerow([name, *scores, len(contacts), frame.status, stamp_text(frame.stamp_ns), *smallest])
+            for found, id_ in zip(frame.detections, contacts, strict=True):
+                detections.writerow([name, *_row(found), id_, found.reason])
         for number, stamp_ns, side, *figures in store.swaths(self._turn):
             swaths.writerow([stamp_text(stamp_ns), "port" if side == "left" else "starboard", *_rounded(figures, 3)])
             turn = max(turn, number)

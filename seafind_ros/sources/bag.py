@@ -71,6 +71,8 @@ class _File:
 
 
 class Bag:
+    is_timed = True
+
     def __init__(self, paths: list[Path], settings: TopicSettings) -> None:
         # While a file is being compressed, both forms of it exist.
         self._files = [_File(path) for path in paths if path.suffix != ".zstd" or path.with_suffix("") not in paths]

@@ -62,6 +62,7 @@ class Dive(Protocol):
     remarks: list[str]  # whole only once the messages have been read
     frame_count: int  # of the left camera
     ping_count: int  # messages
+    is_timed: bool  # False if the frames' stamps are made up
 
     def messages(self) -> Iterator[Stamped]:
         """In the order that they were recorded."""

@@ -50,6 +50,7 @@ class Folder:
         rights = set(partners.values())
         lefts = [path for path in images if poses.stem(path.name) not in rights] or images
         self._pairs = [(left, stems.get(partners.get(poses.stem(left.name), ""))) for left in lefts]
+        self.is_timed = True
         self.frame_count, self._stamps = len(lefts), self._stamped(lefts)
         self.sources[CAMERAS["left", COMPRESSED]] = f"{len(lefts)} images"
         if count := sum(bool(right) for _, right in self._pairs):
@@ -130,6 +131,7 @@ class Folder:
             raise DiveError(
                 f"{self.sources[ODOMETRY]} goes by time, but the images' names hold none: add a column of their names"
             )
+        self.is_timed = False
         # A picture with no pose of its own must not be given one from its neighbours.
         gaps = [
             bool(self._by_name) and not (pose and before) for pose, before in zip(own, [own[0], *own], strict=False)

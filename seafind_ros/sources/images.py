@@ -9,9 +9,8 @@ import numpy as np
 from seafind_ros.arrays import Array
 from seafind_ros.errors import MessageError
 from seafind_ros.limits import MOST_PIXELS
-from seafind_ros.records import Picture
+from seafind_ros.records import WORKING_PX, Picture
 
-WORKING_PX = 512  # pictures are reduced by a whole factor, while their longer side stays at least this
 SMALLEST_PX, NARROWEST = 32, 10
 JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 JPEG_FRAMES = set(range(0xFFC0, 0xFFD0)) - {0xFFC4, 0xFFC8, 0xFFCC}  # the others among them are tables
@@ -55,7 +54,7 @@ def raw_pixels(
     return rows.astype(sample.newbyteorder("="), copy=False).reshape(height, width, channels), layout
 
 
-def compressed_picture(data: Array, image_format: str) -> Picture:
+def compressed_picture(data: Array, image_format: str, longest_px: int = WORKING_PX) -> Picture:
     """From a JPEG, PNG or TIFF. Only its format string can say that it holds a Bayer mosaic."""
     known = _ENCODING.match(image_format.lower())
     layout = known[1] if known and known[1].startswith("bayer") else "mono"
@@ -64,7 +63,7 @@ def compressed_picture(data: Array, image_format: str) -> Picture:
     size_px = _stated_size(content)
     _check_size(size_px or (1, 1))
     if size_px and content.startswith(JPEG_START) and layout == "mono":  # most of a large JPEG need not be decoded
-        flags = next((flag for factor, flag in _REDUCTIONS.items() if max(size_px) // factor >= WORKING_PX), flags)
+        flags = next((flag for factor, flag in _REDUCTIONS.items() if max(size_px) // factor >= longest_px), flags)
     try:
         pixels = cv2.imdecode(data, flags | cv2.IMREAD_IGNORE_ORIENTATION)
     except cv2.error:
@@ -72,7 +71,7 @@ def compressed_picture(data: Array, image_format: str) -> Picture:
     # OpenCV 4 fills in the rest of a JPEG that was cut short, and the seam looks like an object's edge.
     if pixels is None or (content.startswith(JPEG_START) and content.rfind(JPEG_END) < content.rfind(JPEG_SCAN)):
         raise MessageError(f"not a readable image of at most {MOST_PIXELS:,} pixels (format {image_format!r})")
-    small = picture(pixels, "bgr") if pixels.ndim > 2 else picture(pixels[..., None], layout)  # noqa: PLR2004
+    small = picture(np.atleast_3d(pixels), "bgr" if pixels.ndim > 2 else layout, longest_px)  # noqa: PLR2004
     return Picture(small.pixels, size_px or small.size_px)
 
 
@@ -94,7 +93,7 @@ def _check_size(size_px: tuple[int, int]) -> None:
         raise MessageError(f"an image of {size_px[0]} x {size_px[1]} is over the limit of {MOST_PIXELS:,} pixels")
 
 
-def picture(pixels: Array, layout: str) -> Picture:
+def picture(pixels: Array, layout: str, longest_px: int = WORKING_PX) -> Picture:
     height, width = pixels.shape[:2]
     if min(height, width) < max(SMALLEST_PX, max(height, width) / NARROWEST) or (
         layout in ("uyvy", "yuyv") and width % 2
@@ -103,26 +102,26 @@ def picture(pixels: Array, layout: str) -> Picture:
     if pixels.dtype not in (np.uint8, np.uint16):
         pixels = np.nan_to_num(pixels.astype(np.float32), posinf=0).clip(0)
     if bayer := layout.startswith("bayer"):
-        small = _binned(pixels[: height // 2 * 2, : width // 2 * 2, 0], layout[-4:])
+        small = _binned(pixels[: height // 2 * 2, : width // 2 * 2, 0], layout[-4:], longest_px)
     else:
-        small = _reduced(pixels) if layout == "mono" else pixels
-        small = _reduced(cv2.cvtColor(small, _TO_BGR[layout]) if layout in _TO_BGR else small)
+        small = _reduced(pixels, longest_px) if layout == "mono" else pixels
+        small = _reduced(cv2.cvtColor(small, _TO_BGR[layout]) if layout in _TO_BGR else small, longest_px)
     return Picture(_developed(small) if bayer or small.dtype != np.uint8 else small, (width, height))
 
 
-def _reduced(pixels: Array) -> Array:
+def _reduced(pixels: Array, longest_px: int) -> Array:
     height, width = pixels.shape[:2]
-    factor = max(max(height, width) // WORKING_PX, 1)
+    factor = max(max(height, width) // longest_px, 1)
     if factor == 1:
         return pixels
     step = factor if factor % 2 else 2  # OpenCV halves far more quickly than it does anything else
-    return _reduced(cv2.resize(pixels, (width // step, height // step), interpolation=cv2.INTER_AREA))
+    return _reduced(cv2.resize(pixels, (width // step, height // step), interpolation=cv2.INTER_AREA), longest_px)
 
 
-def _binned(mosaic: Array, pattern: str) -> Array:
+def _binned(mosaic: Array, pattern: str, longest_px: int) -> Array:
     """Each 2 x 2 cell is one colour pixel."""
     columns = cv2.split(mosaic.reshape(len(mosaic), -1, 2))
-    planes = [_reduced(column[row::2]) for row in (0, 1) for column in columns]
+    planes = [_reduced(column[row::2], longest_px) for row in (0, 1) for column in columns]
     green = cv2.addWeighted(planes[pattern.index("g")], 0.5, planes[pattern.rindex("g")], 0.5, 0)
     return cv2.merge([planes[pattern.index("b")], green, planes[pattern.index("r")]])
 

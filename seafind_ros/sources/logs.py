@@ -51,7 +51,7 @@ def nearest(frequencies_khz: dict[int, float], wanted_khz: float) -> int:
 
 
 class SonarLog:
-    frame_count = 0
+    frame_count, is_timed = 0, True
 
     def __init__(self, paths: list[Path], form: LogFormat, settings: Settings) -> None:
         self._paths, self._format, self._settings = paths, form, settings

@@ -12,6 +12,7 @@ from seafind_ros.errors import MessageError
 from seafind_ros.navigation.frames import rigid
 from seafind_ros.records import (
     SECOND_NS,
+    WORKING_PX,
     Altitude,
     Calibration,
     Fix,
@@ -59,12 +60,14 @@ def _frame_id(header: Any) -> str:
 def _frame(message: Message) -> Iterator[Record]:
     body = message.body
 
-    def picture() -> Picture:
+    def picture(longest_px: int = WORKING_PX) -> Picture:
         data = np.frombuffer(body.data, np.uint8)
         if message.channel.type == COMPRESSED:
-            return images.compressed_picture(data, body.format)
+            return images.compressed_picture(data, body.format, longest_px)
         size_px, big_endian = (body.width, body.height), bool(body.is_bigendian)
-        return images.picture(*images.raw_pixels(data, body.encoding, size_px, body.step, big_endian=big_endian))
+        return images.picture(
+            *images.raw_pixels(data, body.encoding, size_px, body.step, big_endian=big_endian), longest_px
+        )
 
     stamp = stamp_ns(body.header)
     yield Frame(

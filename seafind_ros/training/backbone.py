@@ -1,16 +1,10 @@
 """A pretrained ResNet up to its third stage, under the layer names of timm's checkpoints."""
 
-from pathlib import Path
-
 import torch
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seafind_ros.errors import ModelError
-
-WEIGHTS_FILE = "model.safetensors"
+from seafind_ros.arrays import Array
 
 
 class Block(nn.Module):
@@ -66,16 +60,6 @@ class Backbone(nn.Module):
         fine = self.layer2(self.layer1(self.pool(self.bn1(self.conv1(x)).relu_())))
         return fine, self.layer3(fine)
 
-    def load_pretrained(self, name: str) -> None:
-        """Load a ResNet-18 from a folder, or else by its name on the Hugging Face hub."""
-        try:
-            weights = load_file(
-                Path(name, WEIGHTS_FILE) if Path(name).is_dir() else hf_hub_download(name, WEIGHTS_FILE)
-            )
-            weights["conv1.weight"] = weights["conv1.weight"].flip(1)  # RGB to BGR
-            self.load_state_dict({key: weights[key] for key in self.state_dict()})
-        except Exception as error:  # the hub, safetensors and torch share no base class
-            raise ModelError(
-                f"cannot load the backbone {name}: give the hub name or folder of a ResNet-18 in timm's layout, "
-                f"with a {WEIGHTS_FILE} ({type(error).__name__})"
-            ) from error
+    def load_pretrained(self, weights: dict[str, Array]) -> None:
+        bgr = weights | {"conv1.weight": weights["conv1.weight"][:, ::-1].copy()}
+        self.load_state_dict({key: torch.from_numpy(bgr[key]) for key in self.state_dict()})

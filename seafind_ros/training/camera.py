@@ -1,150 +1,158 @@
-"""From clean dives to a camera model folder."""
+"""From dives, and any examples in them, to a camera model folder."""
 
-from collections.abc import Sequence
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
-from numpy.random import Generator
 
 from seafind_ros.arrays import Array
-from seafind_ros.camera import vae as runtime
 from seafind_ros.camera.density import Density
-from seafind_ros.camera.peaks import Peaks
+from seafind_ros.camera.examples import Examples
+from seafind_ros.camera.mask import ValidityMask
+from seafind_ros.camera.model import Code, Model
 from seafind_ros.contacts.review import Judged
-from seafind_ros.errors import ContactError
+from seafind_ros.errors import ContactError, DiveError
 from seafind_ros.files import new_folder
 from seafind_ros.inference import folder
 from seafind_ros.progress import Progress
-from seafind_ros.settings import Settings
-from seafind_ros.simulation.noise import pick
-from seafind_ros.simulation.seabed import HABITATS
-from seafind_ros.training.fitting import optimise
-from seafind_ros.training.frames import read_frames, site_name
-from seafind_ros.training.samples import crop, scene
-from seafind_ros.training.vae import FEATURES, LATENTS, Vae
+from seafind_ros.settings import Settings, changed
+from seafind_ros.sources.labels import Label, frame_key
+from seafind_ros.training.examples import Example, fit_examples, in_context
+from seafind_ros.training.frames import Photograph, read_frames, site_name, spread
+from seafind_ros.training.site import Fitter
 
-INPUT_PX = (512, 384)
-# Size and count of a batch's pictures, and how many objects each may hold.
-BATCHES = (((192, 192), 16, (0, 1, 1, 2, 2, 3)), (INPUT_PX, 4, (0, 0, 1, 4, 6, 8)))
-FIRST_STEPS, SITE_STEPS = 7000, 200
-FIRST_RATE, SITE_RATE = 2e-3, 1.5e-4
-HOLD_OUT_EVERY = 8
-DENSITY_FRAMES, SCALING_SCENES, USUAL_VIEWS, TAIL_VIEWS = 32, 24, 48, 600
-PLAINLY_MADE = 3.5  # log odds
-
-Sites = list[list[Array]]
-_EMPTY = Density.empty(LATENTS + FEATURES)
+MAX_CLEAN_FRAMES = 128  # more would change little
+MAX_EXAMPLES = 100  # of boxes, of accepted contacts and of rejected ones, each
+PLAINLY = 1.0  # log odds over the threshold
 
 
-def train_camera(
+def train_site(
     dives: Sequence[Path],
     output: Path,
     settings: Settings,
-    backbone: str | None,
-    steps: int | None,
     progress: Progress,
+    labels: Sequence[Label] = (),
     feedback: Sequence[Judged] = (),
+    steps: int | None = None,
 ) -> list[str]:
-    """Fine-tune the general model, or with a backbone, train a new one. Returns remarks for the user."""
-    rng, remarks, decoys = np.random.default_rng(0), [], _rejected(feedback)
-    torch.manual_seed(0)
-    vae, general = Vae(), None if backbone else folder.read_manifest(folder.GENERAL_MODEL, folder.CameraManifest)
+    """The general model, fitted to these dives. Returns remarks for the user."""
+    accepted, rejected, remarks = _pictures(feedback, "accepted"), _pictures(feedback, "rejected"), list[str]()
     with new_folder(output) as built:
-        accepted = {name for judged in feedback if judged.verdict == "accepted" for name in judged.frames}
-        sites = [read_frames(dive, max(INPUT_PX), settings, accepted) for dive in dives]
-        names = [*map(site_name, dives, sites), *[f"{len(decoys)} rejected pictures"] * bool(decoys)]
-        if backbone:
-            vae.encoder.backbone.load_pretrained(backbone)
-        else:
-            vae.read(folder.GENERAL_MODEL)
-            screen = runtime.Vae(folder.GENERAL_MODEL, INPUT_PX, settings.inference)
-            known = Density.load(folder.GENERAL_MODEL / folder.DENSITY, screen.digest).peaks
-            count, sites = sum(map(len, sites)), [_without_objects(site, screen) for site in sites]
-            if left_out := count - sum(map(len, sites)):
-                remarks.append(f"{left_out} of {count} frames seem to hold an object, and were left out")
+        model = Model(folder.GENERAL_MODEL, changed(settings, {"inference.threads": 1}).inference)
+        fitter = Fitter(model, ValidityMask(settings.camera.mask), progress)
+        general = model.empty_density().restored(folder.GENERAL_MODEL / folder.DENSITY)
+        threshold = general.peaks.level(settings.camera.false_alarms_per_1000_frames / 1000)
 
-        # Frames that training never saw tell what scores clean seabed will get.
-        fitted = [[frame for index, frame in enumerate(site, 1) if index % HOLD_OUT_EVERY] for site in sites]
-        held_out = [site[HOLD_OUT_EVERY - 1 :: HOLD_OUT_EVERY] or site for site in sites]
-        simulated = [
-            cv2.convertScaleAbs(make(rng, INPUT_PX[::-1]).clip(0), alpha=255)
-            for make in HABITATS.values()
-            for _ in range(12)
-        ]
-        steps, grounds = steps or (SITE_STEPS if general else FIRST_STEPS), [*fitted * (3 if general else 1), simulated]
-        _fit(vae, grounds, decoys, steps, rng, progress, first=not general)
-        rng = np.random.default_rng(1)
-        vae.write(built, [scene(rng, grounds, INPUT_PX, index % 3)[0] for index in range(SCALING_SCENES)])
+        # Part the frames that show objects from those of clean seabed.
+        labelled = {label.frame for label in labels}
+        shown = {frame_key(name) for judged in feedback if judged.verdict == "accepted" for name in judged.frames}
+        sites = [read_frames(dive, max(model.manifest.input_px), settings, labelled) for dive in dives]
+        boxed = _boxed_frames(dict(zip(map(Path.resolve, dives), sites, strict=True)), labels, remarks)
+        sites = [[frame for frame in site if frame_key(frame.name) not in labelled | shown] for site in sites]
+        clean = spread([frame.pixels for site in sites for frame in site], MAX_CLEAN_FRAMES)
+        codes = _without_objects(fitter, list(fitter.encoded(clean, "Encoding")), general, threshold, remarks)
 
-        model = runtime.Vae(built, INPUT_PX, settings.inference)
-        density = _density(model, fitted if general else grounds)
-        peaks = _peaks(model, density, held_out, min(USUAL_VIEWS if general else TAIL_VIEWS, 20 * steps), rng)
-        # A site's few frames cannot show the tail of the scores, so a site model keeps the general one's.
-        density.as_prior(Peaks(peaks.usual, known.scale) if general else peaks).save(
-            built / folder.DENSITY, model.digest
-        )
-        manifest = folder.CameraManifest(
-            input_px=INPUT_PX,
-            backbone=general.backbone if general else str(backbone),
-            trained_on=list(dict.fromkeys([*(general.trained_on if general else ["seafind's simulator"]), *names])),
-            steps=steps,
-        )
-        folder.write_manifest(built, manifest)
+        # Learn the seabed. A site's few frames cannot show the tail of the scores, so that stays the general model's.
+        density, peaks = fitter.learned(codes, general, MAX_CLEAN_FRAMES)
+        usual = float(np.median(peaks)) if len(peaks) else general.peaks.usual
+        if boxed or accepted:  # a higher threshold would take back what the examples add
+            usual = min(usual, general.peaks.usual)
+        density = density.as_prior(replace(general.peaks, usual=usual))
+
+        examples = Examples()
+        if boxed or accepted or rejected:
+            examples = _learn_examples(fitter, density, threshold, codes, clean, boxed, accepted, rejected, steps)
+        counts = {"labelled boxes": sum(len(boxes) for _, boxes in boxed)}
+        counts |= {"accepted pictures": len(accepted), "rejected pictures": len(rejected)}
+        names = [*map(site_name, dives, sites), *(f"{count} {what}" for what, count in counts.items() if count)]
+
+        for name in (*folder.FINE_GRAPHS, *folder.DEEP_GRAPHS):
+            shutil.copyfile(folder.GENERAL_MODEL / name, built / name)
+        density.save(built / folder.DENSITY)
+        examples.save(built / folder.EXAMPLES)
+        trained_on = list(dict.fromkeys([*model.manifest.trained_on, *names]))
+        folder.write_manifest(built, model.manifest.model_copy(update={"trained_on": trained_on}))
+    if max(len(labels), len(accepted), len(rejected)) > MAX_EXAMPLES:
+        remarks.append(f"of each kind of example, {MAX_EXAMPLES} were used, spread evenly over them")
     return remarks
 
 
-def _fit(
-    vae: Vae, sites: Sites, decoys: list[Array], steps: int, rng: Generator, progress: Progress, *, first: bool
-) -> None:
-    """Train on fresh scenes. After the `first` training, the early layers and the norms are left alone."""
+def _learn_examples(
+    fitter: Fitter,
+    density: Density,
+    threshold: float,
+    codes: Sequence[Code],
+    clean: Sequence[Array],
+    boxed: Sequence[tuple[Array, list[Array]]],
+    accepted: Sequence[Array],
+    rejected: Sequence[Array],
+    steps: int | None,
+) -> Examples:
+    def from_review(thumbnails: Sequence[Array]) -> list[Example]:
+        if thumbnails and not clean:
+            raise DiveError("every frame shows an object: give a dive with some clean seabed too")
+        views = [
+            view
+            for index, thumbnail in enumerate(spread(thumbnails, MAX_EXAMPLES))
+            for view in in_context(thumbnail, clean[index % len(clean)])
+        ]
+        encoded = fitter.encoded([picture for picture, _ in views], "Learning the review")
+        return [fitter.example(code, density, box) for code, (_, box) in zip(encoded, views, strict=True)]
 
-    def loss(device: torch.device) -> torch.Tensor:
-        # A small crop is all border, so the network must see whole frames too, or plain sand will surprise it.
-        size_px, count, objects = pick(rng, BATCHES)
-        scenes = [scene(rng, sites, size_px, pick(rng, objects), decoys) for _ in range(count)]
-        return vae.loss(*(torch.from_numpy(np.stack(part)).to(device) for part in zip(*scenes, strict=True)))
-
-    backbone = vae.train(first).encoder.backbone
-    for early in (backbone.conv1, backbone.bn1, backbone.layer1):
-        early.requires_grad_(first)
-    scales = [vae.decoder.log_weights, *vae.decoder.odds.parameters()]
-    optimise(
-        vae,
-        loss,
-        range(steps),
-        FIRST_RATE if first else SITE_RATE * (steps / SITE_STEPS) ** 0.5,
-        progress,
-        "Training",
-        scales,
-    )
+    seabed = [fitter.seabed_features(code, density, threshold) for code in codes]
+    wanted, boxed = from_review(accepted), spread(boxed, MAX_EXAMPLES)
+    encoded = fitter.encoded([picture for picture, _ in boxed], "Learning the labels")
+    for code, (_, boxes) in zip(encoded, boxed, strict=True):
+        wanted += [fitter.example(code, density, box) for box in boxes]
+        seabed.append(fitter.seabed_features(code, density, threshold, boxes))
+    unwanted = from_review(rejected)
+    if not sum(map(len, seabed)):
+        raise DiveError("the boxes leave no seabed to tell the objects from: add some frames of clean seabed")
+    return fit_examples(wanted, unwanted, np.concatenate(seabed), threshold, steps)
 
 
-def _rejected(feedback: Sequence[Judged]) -> list[Array]:
-    contents = [judged.picture for judged in feedback if judged.verdict == "rejected" and judged.picture]
+def _boxed_frames(
+    sites: dict[Path, list[Photograph]], labels: Sequence[Label], remarks: list[str]
+) -> list[tuple[Array, list[Array]]]:
+    """Each labelled picture, with its boxes' corners as shares of its width and height."""
+    frames, boxes = defaultdict[str, list[Photograph]](list), defaultdict[str, list[Array]](list)
+    for frame in (frame for site in sites.values() for frame in site):
+        frames[frame_key(frame.name)].append(frame)
+    for label in (label for label in labels if frames[label.frame]):
+        if len(frames[label.frame]) > 1:
+            raise DiveError(f"{label.place}: several frames are called {label.frame}; give them names of their own")
+        width, height = size_px = frames[label.frame][0].size_px
+        box = (np.reshape(label.box_px, (2, 2)) / size_px).clip(0, 1)
+        if (np.diff(box, axis=0) * size_px).min() < 1:
+            raise DiveError(f"{label.place}: the box is empty, or lies outside the frame's {width} x {height} pixels")
+        boxes[label.frame].append(box)
+    if unknown := [label for label in labels if not frames[label.frame]]:
+        first = f"{unknown[0].place}: the dives have no frame {unknown[0].frame}"
+        if not boxes:
+            raise DiveError(f"{first}, nor that of any other label; frames.csv names a dive's frames")
+        remarks.append(f"{len(unknown)} labels were left out, such as {first}")
+    return [(frames[name][0].pixels, own) for name, own in boxes.items()]
+
+
+def _without_objects(
+    fitter: Fitter, codes: list[Code], density: Density, threshold: float, remarks: list[str]
+) -> list[Code]:
+    """Leave out the few frames that plainly hold an object. What turns up in many frames is the site's own."""
+    peaks = [fitter.peak(code, density) for code in codes]
+    limit = max(threshold + PLAINLY, float(np.quantile(peaks or [0], 0.75)))
+    kept = [code for code, peak in zip(codes, peaks, strict=True) if peak <= limit]
+    if left_out := len(codes) - len(kept):
+        remarks.append(f"{left_out} of {len(codes)} frames seem to hold an object, and were left out")
+    return kept
+
+
+def _pictures(feedback: Iterable[Judged], verdict: str) -> list[Array]:
+    contents = [judged.picture for judged in feedback if judged.verdict == verdict and judged.picture]
     pictures = [cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR) for content in contents]
     if any(picture is None for picture in pictures):
-        raise ContactError("the review is damaged: a rejected contact's picture cannot be read")
+        raise ContactError(f"the review is damaged: the picture of a contact that was {verdict} cannot be read")
     return [np.asarray(picture) for picture in pictures]
-
-
-def _without_objects(site: list[Array], model: runtime.Vae) -> list[Array]:
-    """Leave out the few frames that plainly hold an object. What turns up in many frames is the site's own."""
-    peaks = np.array([model(frame, _EMPTY).error.max() for frame in site])
-    limit = max(PLAINLY_MADE, float(np.quantile(peaks, 0.75)))
-    return [frame for frame, peak in zip(site, peaks, strict=True) if peak <= limit]
-
-
-def _density(model: runtime.Vae, sites: Sites) -> Density:
-    frames, density = [frame for site in sites for frame in site[:: -(-len(site) // DENSITY_FRAMES)]], _EMPTY
-    for frame in frames:
-        density = density.learned(model(frame, _EMPTY).vectors.reshape(-1, len(density.mean)), len(frames))
-    return density
-
-
-def _peaks(model: runtime.Vae, density: Density, sites: Sites, views: int, rng: Generator) -> Peaks:
-    """Close-ups that are smaller than the network's input are no sample of what a survey's frames score."""
-    surveys = [site for site in sites if max(site[0].shape) >= max(INPUT_PX)] or sites
-    pictures = (crop(rng, pick(rng, pick(rng, surveys)), INPUT_PX) for _ in range(views))
-    return Peaks.of(np.array([model(cv2.convertScaleAbs(view, alpha=255), density).anomaly.max() for view in pictures]))

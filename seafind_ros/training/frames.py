@@ -1,42 +1,75 @@
 """The frames of a dive that training uses."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence, Sized
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import cv2
+import numpy as np
 
 from seafind_ros.arrays import Array
-from seafind_ros.camera.pictures import is_featureless
+from seafind_ros.camera.mask import is_featureless
 from seafind_ros.errors import DiveError, MessageError
 from seafind_ros.records import Frame
 from seafind_ros.settings import Settings
 from seafind_ros.sources.dive import open_dive
+from seafind_ros.sources.folder import SUFFIXES
+from seafind_ros.sources.labels import frame_key
 from seafind_ros.sources.messages import decode
 
-MOST_FRAMES = 600
+MAX_FRAMES = 600
+
+T = TypeVar("T")
 
 
-def site_name(path: Path, frames: list[Array]) -> str:
+class Photograph(NamedTuple):
+    name: str
+    pixels: Array
+    size_px: tuple[int, int]  # of the original
+
+
+def site_name(path: Path, frames: Sized) -> str:
     return f"{'/'.join(path.resolve().parts[-2:])} ({len(frames)} frames)"
 
 
-def read_frames(path: Path, longest_px: int, settings: Settings, without: Container[str] = ()) -> list[Array]:
-    """Left frames that show something, spread evenly over the dive, at no more than the network's size."""
+def spread(items: Sequence[T], count: int) -> list[T]:
+    """At most so many, from all along them."""
+    return [item for index, item in enumerate(items) if index * count % len(items) < count]
+
+
+def read_frames(path: Path, longest_px: int, settings: Settings, labelled: Container[str] = ()) -> list[Photograph]:
+    """At no more than the network's size: left frames that show something, spread over the dive, and all `labelled`."""
     dive = open_dive(path, settings)
     lefts = (message for _, message in dive.messages() if message.channel.is_left_image)
-    pictures = []
+    photographs = []
     for index, message in enumerate(lefts):
-        if index * MOST_FRAMES % dive.frame_count >= MOST_FRAMES or not isinstance(frame := decode(message)[0], Frame):
+        if not isinstance(frame := decode(message)[0], Frame):
             continue
-        if frame.name in without:
+        is_labelled = frame_key(frame.name) in labelled
+        if not is_labelled and index * MAX_FRAMES % dive.frame_count >= MAX_FRAMES:
             continue
         try:
-            pixels = frame.decode().pixels
+            picture = frame.decode()
         except MessageError as error:
             raise DiveError(f"{path}: frame {frame.name}: {error}") from None
-        if not is_featureless(pixels):
-            scale = min(longest_px / max(pixels.shape), 1)
-            pictures.append(cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
-    if not pictures:
+        if is_labelled or not is_featureless(picture.pixels):
+            scale = min(longest_px / max(picture.pixels.shape), 1)
+            pixels = cv2.resize(picture.pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+            photographs.append(Photograph(frame.name, pixels, picture.size_px))
+    if not photographs:
         raise DiveError(f"{path} has no frame that shows seabed")
-    return pictures
+    return photographs
+
+
+def read_cutouts(folder: Path) -> list[Array]:
+    """Photographs of single made things as BGRA. One with no alpha channel fills its picture."""
+    paths = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in SUFFIXES)
+    cutouts = []
+    for path in paths:
+        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED) if path.stat().st_size else None
+        if pixels is None or pixels.dtype != np.uint8:
+            raise DiveError(f"{path} is not a readable 8-bit image")
+        cutouts.append(cv2.cvtColor(pixels, cv2.COLOR_BGR2BGRA))
+    if not cutouts:
+        raise DiveError(f"{folder} is not a folder of cut-outs: it holds no images")
+    return cutouts

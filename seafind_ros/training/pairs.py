@@ -15,7 +15,7 @@ from seafind_ros.simulation.artefacts import ARTEFACTS
 from seafind_ros.simulation.naturals import lump
 from seafind_ros.simulation.noise import blotches, log_uniform, pick
 from seafind_ros.simulation.relief import turned
-from seafind_ros.training.samples import crop
+from seafind_ros.training.scenes import crop
 
 SHAPES = (
     *(ARTEFACTS[name] for name in ("box", "box", "cylinder", "cylinder", "disc", "ring", "sheet", "shell", "jar")),

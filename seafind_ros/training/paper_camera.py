@@ -59,7 +59,7 @@ def train_pixel_vae(
     torch.manual_seed(0)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     with new_folder(output) as built:
-        sites = [read_frames(dive, 2 * INPUT_PX[0], settings) for dive in dives]
+        sites = [[frame.pixels for frame in read_frames(dive, 2 * INPUT_PX[0], settings)] for dive in dives]
         frames = torch.from_numpy(np.array([pixels(frame) for site in sites for frame in site])).to(device)
         if not (held := round(VALIDATION * len(frames))):
             raise DiveError("the paper's VAE needs at least 2 frames: it holds some out to know when to stop")

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from helpers import SHORT, exposures, records, search, settings, showing
 
+from seafind_ros.camera.density import Density
 from seafind_ros.camera.detector import Detector
 from seafind_ros.errors import ModelError
 from seafind_ros.records import Calibration, Odometry
+from seafind_ros.simulation.seabed import HABITATS
 from seafind_ros.simulation.survey import Target
 
 
@@ -18,7 +20,7 @@ def dive():
 
 @pytest.mark.parametrize("step_m", [0.15, 0.0])
 def test_an_object_in_the_first_frame_outlasts_hovering(dive, step_m):
-    frames = search([dive[0]] * 40, density__step_m=step_m, density__memory_frames=5)
+    frames = search([dive[0]] * 16, density__step_m=step_m, density__memory_frames=5)
     assert all(len(frame.detections) == 1 for frame in frames)
     assert frames[-1].score > frames[0].score - 0.5
 
@@ -31,22 +33,28 @@ def test_hovering_teaches_nothing_more(dive, has_pose):
     assert detector.density.frames == before + 1
 
 
-def test_the_density_adapts_to_a_new_habitat_without_alarm():
-    shots = exposures(records(replace(SHORT, targets=(), habitats=("mud", "weed"), line_length_m=10)))
+def test_a_new_habitat_is_no_alarm_and_is_learned():
+    shots = exposures(records(replace(SHORT, targets=(), habitats=("mud", "weed"), line_length_m=10)))[::2]
     detector = Detector(None, settings(density__memory_frames=10))
-    weed = shots[-1].left.decode().pixels
-    frames = search(shots[:10], detector)
-    over_mud, size = detector.vae(weed, detector.density).surprise.mean(), detector.density.moment.shape
-    frames += search(shots[10:-6], detector)  # stopping short of the ground that is asked about
-    assert detector.vae(weed, detector.density).surprise.mean() < over_mud - 0.2
-    assert (detector.density.frames, detector.density.moment.shape) == (10, size)
+    (weed,) = detector.model.encode([shots[-1].left.decode().pixels])
+    vectors = detector.model.score(weed, detector.density)[1]["deep"]
+
+    def distance():
+        gaussian = detector.density.gaussians["deep"]
+        return np.square((vectors - gaussian.mean) @ gaussian.whitening).mean()
+
+    frames = search(shots[:5], detector)
+    over_mud = distance()
+    frames += search(shots[5:-3], detector)  # stopping short of the ground that is asked about
+    assert distance() < 0.8 * over_mud
+    assert detector.density.frames == 10
     assert sum(len(frame.detections) for frame in frames) <= 1
 
 
 def test_the_density_is_saved_restored_frozen_and_reset(dive, tmp_path):
     detector = Detector(None, settings())
-    fresh = search(dive[:6], detector)
-    detector.save(tmp_path / "density.npz")
+    fresh = search(dive[:3], detector)
+    detector.density.save(tmp_path / "density.npz")
     detector.frozen = True
     first, second = search([dive[0]] * 2, detector)
     assert first.score == second.score != fresh[0].score
@@ -54,7 +62,8 @@ def test_the_density_is_saved_restored_frozen_and_reset(dive, tmp_path):
     detector.restore(None)
     assert search(dive[:1], detector)[0].score == fresh[0].score
 
-    detector.density.save(tmp_path / "other.npz", "another digest")
+    other = {name: replace(own, digest="another") for name, own in detector.density.gaussians.items()}
+    Density(other).save(tmp_path / "other.npz")
     with pytest.raises(ModelError, match="belongs to another model"):
         detector.restore(tmp_path / "other.npz")
 
@@ -63,13 +72,37 @@ def test_size_limits_are_in_metres_and_a_cut_region_is_never_too_small(dive):
     def kinds(**values):
         return {
             (round(d.size_m[0], 1) if not d.cut else "cut")
-            for frame in search(dive, **values)
+            for frame in search(dive[::2], **values)
             for d in frame.detections
         }
 
     assert kinds() == {0.3, 0.4, "cut"}
     assert kinds(camera__min_size_m=1) == {"cut"}
     assert kinds(camera__max_size_m=0.34) - {"cut"} == {0.3}
+
+
+@pytest.mark.parametrize("shape", ["bag", "tangle", "net"])
+def test_soft_and_tangled_things_are_found(shape):
+    survey = replace(SHORT, targets=(Target(shape, 0.4, 0, 0.6),), habitats=("mud",), line_length_m=0.3)
+    (detection,) = search(exposures(records(survey))[:1])[0].detections
+    assert detection.box.centre_m[:2] == pytest.approx((0.4, 0), abs=0.15)
+
+
+def test_a_detection_says_why_it_is_reported(dive):
+    (detection,) = search(dive[:1])[0].detections
+    assert detection.reason in ("made", "both")
+
+
+def test_what_is_unlike_this_dives_seabed_is_reported_as_that():
+    """A slab of gravel lies on a dive over bare mud."""
+    *mud, last = exposures(records(replace(SHORT, targets=(), habitats=("mud",))))
+    detector, pixels = Detector(None, settings()), last.left.decode().pixels.copy()
+    search(mud, detector)
+    gravel = cv2.convertScaleAbs(HABITATS["gravel"](np.random.default_rng(0), pixels.shape[:2]), alpha=400)
+    slab = cv2.circle(np.zeros(pixels.shape[:2], np.uint8), (300, 250), 90, (1,), cv2.FILLED) > 0
+    pixels[slab] = gravel[slab]
+    (detection,) = search([replace(showing(last, pixels), rig=None, has_pose=False)], detector)[0].detections
+    assert detection.reason in ("novel", "both")
 
 
 def test_a_higher_false_alarm_rate_lowers_the_threshold():

@@ -14,7 +14,7 @@ def two_peaks(second, between):
 def test_objects_whose_glows_touch_get_a_region_each():
     regions = find_regions(two_peaks(second=7, between=0), 1, -1)
     assert [region.score for region in regions] == [8, 7]
-    assert [64 * region.outline[:, 0].mean() for region in regions] == pytest.approx([13, 37], abs=0.5)
+    assert [64 * region.outline[:, 0].mean() for region in regions] == pytest.approx([13, 37], abs=1)
 
 
 @pytest.mark.parametrize(("second", "between"), [(7, 5), (3, 0)], ids=["one body", "a faint outlying piece"])

@@ -103,3 +103,17 @@ def test_a_field_of_debris_cannot_hide_itself():
     for score in rng.uniform(3, 9, 3000):
         peaks = peaks.learned(score, prior, suspect=True)
     assert peaks.level(0.01) < prior.level(0.01) + 1
+
+
+def test_the_faint_objects_of_a_debris_field_do_not_lengthen_the_tail():
+    rng, peaks = np.random.default_rng(0), (prior := Peaks(0, 0.7))
+    for score in rng.uniform(0, 12, 3000):
+        peaks = peaks.learned(score, prior, suspect=True)
+    assert peaks.scale < 1.1 * prior.scale
+
+
+@pytest.mark.parametrize("habitats", [("sand", "reef"), ("gravel", "mud")])
+def test_the_edge_of_a_habitat_is_no_object(tmp_path, habitats):
+    write_bag(replace(SHORT, targets=(), habitats=habitats), tmp_path / "bag")
+    replay(tmp_path / "bag", tmp_path)
+    assert contacts(tmp_path) == []

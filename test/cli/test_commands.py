@@ -71,7 +71,10 @@ def test_an_unreadable_frame_fails_the_command_and_loses_no_other(tmp_path, pict
         ("evaluate {bag} --labels {tmp}/notes.txt -o {out}", "needs a header with"),
         ("run {bag} --set camera.method=joint -o {out}", "needs --model"),
         ("train {bag} --feedback {tmp}/notes.txt -o {out}", "is damaged, or is not a review"),
-        ("train {bag} -o {out}", "this command needs"),
+        ("train {bag} --backbone {tmp} -o {out}", "this command needs"),
+        ("train {bag} --labels {tmp}/notes.txt -o {out}", "needs a header with"),
+        ("train {bag} --cutouts {tmp} -o {out}", "needs --backbone"),
+        ("run {bag} --set camera.mask={tmp}/notes.txt -o {out}", "is not a readable image"),
     ],
 )
 def test_bad_input_gets_one_line(tmp_path, short_bag, arguments, message):

@@ -45,6 +45,17 @@ def test_cut_views_do_not_pull_the_centre(logbook):
     assert contact.estimate.box.centre_m[0] == pytest.approx(0, abs=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("frame", "state"),
+    [({"smallest_m": 0.2}, "dismissed"), ({"smallest_m": 0.4}, "tentative"), ({"obscured": True}, "tentative")],
+)
+def test_an_empty_frame_counts_against_a_contact_only_if_it_could_have_shown_it(logbook, frame, state):
+    fly(logbook, {1: [seen(0, rarity=6)]}, range(20))
+    ground = ((-3.0, -3.0, -20.0), (3.0, -3.0, -20.0), (3.0, 3.0, -20.0), (-3.0, 3.0, -20.0))
+    logbook.add(FrameResult(20 * SECOND_NS, "", "searched", ground=ground, **frame))
+    assert logbook.fusion.find(1).state == state
+
+
 def test_pieces_of_a_large_object_merge_under_the_older_id(logbook):
     ends = [seen(0, side=1, cut=True), seen(2, side=1, cut=True)]
     (contact,) = fly(logbook, {1: ends, 2: [seen(1, side=1.2, cut=True)], 3: [seen(2, side=0.2)]})

@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
+from seafind_ros.camera.visibility import Visibility
 from seafind_ros.errors import DiveError
 from seafind_ros.evaluation.evaluate import evaluate_dive, evaluate_pair
 from seafind_ros.evaluation.figures import Ranking, rate, share
+from seafind_ros.evaluation.inserted import with_object
 from seafind_ros.simulation.noise import blotches
 from seafind_ros.simulation.recording import true_position, write_bag
 from seafind_ros.simulation.survey import Scenery
@@ -59,12 +61,23 @@ def test_a_dive_labelled_by_position(short_bag, tmp_path):
 
 
 def test_without_labels_larger_objects_are_found_more_often(short_bag, tmp_path, monkeypatch):
-    monkeypatch.setattr("seafind_ros.evaluation.inserted.TRIALS", 5)
+    monkeypatch.setattr("seafind_ros.evaluation.inserted.TRIALS", 3)
     grid = evaluate_dive(short_bag, tmp_path).grid
     small, large = (
         np.mean([f.value for (size, _), f in grid.items() if size == wanted]) for wanted in ("0.08 m", "0.60 m")
     )
     assert (len(grid), small < large, large > 0.6) == (16, True, True)
+
+
+@pytest.mark.parametrize(("transmission", "blur_px"), [(0.2, 0), (1, 4)])
+def test_an_inserted_object_lies_under_the_frames_own_haze_and_blur(transmission, blur_px):
+    grey = np.full((384, 512, 3), 120, np.uint8)
+
+    def steepest(visibility):
+        picture = with_object(np.random.default_rng(0), grey, visibility, np.array([0.5, 0.5]), 0.2, 0.8)
+        return np.abs(np.diff(picture.astype(int), axis=1)).max()
+
+    assert 0 < steepest(Visibility(transmission, blur_px)) < 0.3 * steepest(Visibility(1, 0))
 
 
 def test_a_sidescan_dive_with_and_without_labels(baseline, tmp_path):

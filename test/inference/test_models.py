@@ -16,9 +16,13 @@ from seafind_ros.inference.folder import GENERAL_MODEL
     [
         ("encoder.onnx", None, "it has no encoder.onnx"),
         ("encoder.int8.onnx", b"junk", "encoder.int8.onnx is damaged"),
+        ("deep_decoder.onnx", None, "it has no deep_decoder.onnx"),
+        ("deep_encoder.weights", b"junk", "deep_encoder.int8.onnx is damaged"),
+        ("examples.npz", b"junk", "examples.npz is damaged"),
+        ("density.npz", None, "density.npz does not exist"),
         ("density.npz", b"junk", "density.npz is damaged"),
         ("model.json", b"{", "model.json is damaged"),
-        ("model.json", json.dumps({"format_version": 2}).encode(), "model format 2"),
+        ("model.json", json.dumps({"format_version": 3}).encode(), "model format 3"),
     ],
 )
 def test_a_wrong_model_folder_is_refused_by_name(tmp_path, name, content, message):
@@ -30,11 +34,12 @@ def test_a_wrong_model_folder_is_refused_by_name(tmp_path, name, content, messag
         Detector(model, settings())
 
 
-def test_a_graph_from_another_model_is_refused(tmp_path):
+@pytest.mark.parametrize("name", ["encoder.onnx", "deep_encoder.weights"])
+def test_a_graph_from_another_model_is_refused(tmp_path, name):
     model = shutil.copytree(GENERAL_MODEL, tmp_path / "model")
-    content = bytearray((model / "encoder.onnx").read_bytes())
+    content = bytearray((model / name).read_bytes())
     content[len(content) // 2] ^= 1
-    (model / "encoder.onnx").write_bytes(content)
+    (model / name).write_bytes(content)
     with pytest.raises(ModelError, match="the model's graphs are damaged"):
         Detector(model, settings())
 
@@ -52,5 +57,5 @@ def test_opening_a_model_never_unpickles(tmp_path):
 
 
 def test_shipped_models_are_small_and_the_runtime_sends_no_telemetry():
-    assert sum(file.stat().st_size for file in GENERAL_MODEL.parent.glob("*/*")) < 20e6
+    assert sum(file.stat().st_size for file in GENERAL_MODEL.parent.glob("*/*")) < 50e6
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"

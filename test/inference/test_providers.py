@@ -5,6 +5,7 @@ import onnxruntime
 import pytest
 from helpers import SHORT, settings
 
+from seafind_ros.camera.deep import DeepEncoder
 from seafind_ros.camera.detector import Detector
 from seafind_ros.errors import ModelError
 from seafind_ros.inference.binding import Bound
@@ -28,38 +29,50 @@ def gpu(request):
 
 
 def errors(detector, pictures):
-    return np.array([detector.vae.score(code, detector.density).error for code in detector.vae.encode(pictures)])
+    return np.array([detector.model.score(code, detector.density)[0].made for code in detector.model.encode(pictures)])
 
 
 def test_a_gpu_agrees_with_the_cpu(gpu, pictures):
     cpu = Detector(None, settings(inference__provider="cpu", inference__quantised=False))
     assert errors(gpu, pictures) == pytest.approx(errors(cpu, pictures), abs=0.2)
-    assert not gpu.vae.trouble
+    assert not gpu.model.trouble
 
 
-@pytest.mark.parametrize("name", ["encoder.onnx", "decoder.onnx"])
+@pytest.mark.parametrize("name", ["encoder.onnx", "decoder.onnx", "deep_encoder.onnx", "deep_decoder.onnx"])
 def test_no_node_falls_to_the_cpu(gpu, name):
     options, graph = onnxruntime.SessionOptions(), (GENERAL_MODEL / name).read_bytes()
     options.add_free_dimension_override_by_name("batch", 1)
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-    providers = gpu_providers(gpu.vae.provider, graph, 1, captured=True)
-    assert onnxruntime.InferenceSession(graph, options, providers=providers).get_providers()[0] == providers[0][0]
+    providers = gpu_providers(gpu.model.provider, graph, 1, captured=True)
+    assert (
+        onnxruntime.InferenceSession(GENERAL_MODEL / name, options, providers=providers).get_providers()[0]
+        == providers[0][0]
+    )
 
 
 def test_requiring_a_gpu_that_is_not_there_is_an_error():
-    if Detector(None, settings()).vae.provider != "cpu":
+    if Detector(None, settings()).model.provider != "cpu":
         pytest.skip("a GPU provider loads here")
     with pytest.raises(ModelError, match="require_gpu asks for tensorrt or cuda"):
         Detector(None, settings(inference__require_gpu=True))
 
 
-def test_the_8_bit_encoder_agrees_with_the_16_bit_one(pictures):
+def test_the_8_bit_encoders_agree_with_the_unquantised_ones(pictures):
     rough, fine = (
         errors(Detector(None, settings(inference__provider="cpu", inference__quantised=on)), pictures)
         for on in (True, False)
     )
     assert 0 < np.std(rough - fine) < 0.35
     assert rough.max(axis=(1, 2)) == pytest.approx(fine.max(axis=(1, 2)), abs=0.8)
+
+
+def test_a_processor_without_vnni_gets_the_same_features(pictures, monkeypatch, tmp_path):
+    def features():
+        return DeepEncoder(GENERAL_MODEL, settings(inference__provider="cpu").inference).features(pictures[:1])[0]
+
+    usual = features()
+    monkeypatch.setattr("seafind_ros.inference.session.CPU_INFO", tmp_path / "none")
+    assert np.std(features() - usual) < 0.2  # of features whose own spread is 1
 
 
 def test_a_bound_batch_gives_what_single_runs_give():

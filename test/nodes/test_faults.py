@@ -20,11 +20,9 @@ import onnx
 from seafind_ros.msg import AnomalyArray, ChangeArray, ContactArray
 from seafind_ros.srv import AcousticReport, ListContacts
 
-from seafind_ros.camera.density import Density
 from seafind_ros.camera.detector import Detector
-from seafind_ros.camera.vae import Vae
 from seafind_ros.findings import Detection, FrameResult
-from seafind_ros.inference.folder import GENERAL_MODEL
+from seafind_ros.inference.folder import FINE_GRAPHS, GENERAL_MODEL, digest
 from seafind_ros.navigation.boxes import SeabedBox
 from seafind_ros.nodes.base import RECENT_S
 from seafind_ros.nodes.camera_anomaly import SAVE_EVERY_S
@@ -147,7 +145,8 @@ def test_an_inference_error_falls_back_loudly_and_clears(rig, tmp_path):
     density = Detector(None, Settings()).density
     onnx.save(graph, model / "encoder.int8.onnx")
 
-    density.save(model / "density.npz", Vae(model, (512, 384), Settings().inference).digest)
+    fine = replace(density.gaussians["fine"], digest=digest(model, FINE_GRAPHS))
+    replace(density, gaussians={**density.gaussians, "fine": fine}).save(model / "density.npz")
 
     def brighter(body):
         return replace(
@@ -271,7 +270,7 @@ def test_the_density_the_tie_and_a_baseline_being_recorded_survive_a_kill(rig):
         node.kill()
         node.wait()
     detector = Detector(None, Settings())
-    saved = Density.load(density_file, detector.vae.digest)
+    saved = detector.density.restored(density_file)
     nodes = [rig.restart(name, record_baseline=recorded) for name in names]
     assert int(rig.health("camera_anomaly")["density_frames"]) == saved.frames > detector.density.frames
     feed.pacer.start()

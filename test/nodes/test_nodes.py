@@ -14,6 +14,7 @@ from helpers import (
     STAYS,
     assert_changes,
     contacts,
+    covered_m2,
     errors_m,
     metres_between,
     place,
@@ -92,7 +93,7 @@ def test_bad_messages_from_a_best_effort_driver(rig):
     timer = rig.node.create_timer(0.3, send)
     image.encoding = "rgb565"
     rig.until(lambda: "unknown image encoding 'rgb565'" in rig.health("camera_anomaly")["message"] and len(heard) > 4)
-    assert {message.status for message in heard} == {"unreadable"}
+    assert {message.status for message in heard} - {"dropped"} == {"unreadable"}
     assert rig.log("camera_anomaly").count("rgb565") < len(heard)  # throttled
 
     image.encoding = "bayer_rggb16"
@@ -112,21 +113,25 @@ def test_bad_messages_from_a_best_effort_driver(rig):
     assert rig.stop(camera) == 0
 
 
-def test_an_overloaded_node_ends_on_the_newest_frame_and_counts_the_rest(rig):
+def test_an_overloaded_node_ends_on_the_newest_frame_and_says_how_much_ground_it_missed(rig):
     """Every frame waits for a right frame that never comes, and at the dive's end they are all ready at once."""
-    rig.start("camera_anomaly", camera__backlog_s=0, camera__wait_s=10)
-    heard, feed = rig.listen(AnomalyArray, "anomalies"), rig.feed(SHORT, settings=settings(camera__wait_s=10))
+    nodes = [rig.start("camera_anomaly", camera__backlog_s=0, camera__wait_s=10), rig.start("contacts")]
+    survey = replace(SHORT, line_length_m=9, speed_m_s=2.4)
+    heard, feed = rig.listen(AnomalyArray, "anomalies"), rig.feed(survey, settings=settings(camera__wait_s=10))
     feed.change = lambda time_s, channel, body: [] if channel.side == "right" else [(time_s, channel, body)]
     feed.finish()
 
     def count(key):
         return int(rig.health("camera_anomaly").get(f"frames_{key}", 0))
 
-    rig.until(lambda: count("processed") + count("dropped") == 11 and len(heard) == count("processed"))
-    assert count("dropped") > 0
-    assert sum(message.lost for message in heard) == count("dropped")
-    assert heard[-1].header.stamp.sec == 1_700_000_003
-    assert heard[-1].header.stamp.nanosec == 570_333_333
+    rig.until(lambda: count("processed") + count("dropped") == len(heard) == 11)
+    rig.until(lambda: rig.health("contacts").get("frames") == "11")
+    assert sum(message.status == "dropped" for message in heard) == count("dropped") > 0
+    assert heard[-1].status == "searched"
+    missed_m2 = float(rig.health("camera_anomaly")["ground_missed_m2"])
+    assert missed_m2 > 1
+    assert [rig.stop(node) for node in nodes] == [0, 0]
+    assert covered_m2(rig.folder / "out")["unjudged"] == pytest.approx(missed_m2, abs=0.1)
 
 
 def test_a_paced_dive_goes_on_without_a_hung_node(rig, monkeypatch):

@@ -9,7 +9,7 @@ from seafind_ros.nodes.worker import Worker
 @pytest.mark.parametrize(("backlog_s", "expected"), [(60, [0, 1, 2, 3, 4]), (0, [0, 4])])
 def test_a_burst_is_worked_through_but_overload_skips_to_the_newest(backlog_s, expected):
     done, busy, go = [], Event(), Event()
-    worker = Worker(lambda item: (busy.set(), go.wait(), done.append(item)), backlog_s)
+    worker = Worker(lambda item, _: (busy.set(), go.wait(), done.append(item)), backlog_s)
     worker.submit(0)
     busy.wait()
     for item in range(1, 5):
@@ -17,6 +17,24 @@ def test_a_burst_is_worked_through_but_overload_skips_to_the_newest(backlog_s, e
     go.set()
     worker.close()
     assert (done, worker.dropped) == (expected, 5 - len(expected))
+
+
+def test_what_is_skipped_still_comes_in_order_and_the_end_is_announced():
+    done, busy, go = [], Event(), Event()
+    worker = Worker(
+        lambda item, _: (busy.set(), go.wait(), done.append(item)),
+        backlog_s=60,
+        room=2,
+        shed=lambda item: -item,
+        finish=lambda: done.append("end"),
+    )
+    worker.submit(0)
+    busy.wait()
+    for item in range(1, 5):
+        worker.submit(item)
+    go.set()
+    worker.close()
+    assert done == [0, -1, -2, 3, 4, "end"]
 
 
 def test_gaps_in_the_stamps_count_as_missing_frames():

@@ -125,4 +125,4 @@ def test_a_thousand_contacts(tmp_path, open_report):
     page = open_report(folder.path)
     page.keyboard.type("a" * 30)
     assert page.locator("#progress").inner_text() == "1000 to review: 30 accepted, 0 rejected"
-    assert page.locator(".remark").inner_text().startswith("1 frames were dropped")
+    assert page.locator(".remark").inner_text().startswith("1 frames were lost")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seafind_ros.camera.pictures import is_dark, is_featureless
+from seafind_ros.camera.mask import is_dark, is_featureless
 from seafind_ros.errors import MessageError
 from seafind_ros.simulation.recording import mosaic
 from seafind_ros.sources import images

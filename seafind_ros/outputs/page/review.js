@@ -1,10 +1,12 @@
 // The cards, and their review. Verdicts stay in this browser until they are exported.
 const storageKey = (card) => `seafind/${card.key}`;
 const jpeg = (content, alt) => html("img", { src: `data:image/jpeg;base64,${content}`, alt, loading: "lazy" });
+const REASONS = { made: "looks made", novel: "unlike this dive's seabed", both: "looks made, and unlike this dive's seabed" };
 let current = 0, unsaved = false;
 
 function describe(card) {
-  if (card.id === null) return [html("p", {}, html("b", {}, card.frames[0]), ` · score ${card.score.toFixed(1)} · no position`)];
+  const reason = card.reason in REASONS && html("p", {}, REASONS[card.reason]);
+  if (card.id === null) return [html("p", {}, html("b", {}, card.frames[0]), ` · score ${card.score.toFixed(1)} · no position`), reason];
   const seen = ["camera", "sidescan"].filter((s) => card[`${s}_sightings`]).map((s) => `${s} ${card[`${s}_sightings`]}×`);
   const place = card.latitude === null
     ? `No fix: ${card.map_x_m}, ${card.map_y_m} m in ${card.map_frame}`
@@ -14,6 +16,7 @@ function describe(card) {
     html("p", {}, html("b", {}, `${card.label ?? card.id} ${card.kind}`), ` · ${card.state} · confidence ${card.confidence.toFixed(2)}`),
     html("p", {}, place),
     html("p", {}, `${size} · ${card.depth_m.toFixed(0)} m deep · ${seen.join(", ")}`),
+    reason,
     data.dives.length > 1 && html("p", {}, card.dives.join(", ")),
   ];
 }

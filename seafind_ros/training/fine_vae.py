@@ -1,4 +1,4 @@
-"""The VAE: one latent for each 8 x 8 patch, decoded to backbone features rather than pixels."""
+"""The fine VAE: one latent for each 8 x 8 patch, decoded to backbone features rather than pixels."""
 
 from copy import deepcopy
 from pathlib import Path
@@ -12,7 +12,8 @@ from torch.nn import functional
 from seafind_ros.arrays import Array
 from seafind_ros.inference import folder
 from seafind_ros.training.backbone import Backbone, WideStem
-from seafind_ros.training.export import exported, folded, read_weights, write_graph, write_quantised
+from seafind_ros.training.export import exported, folded, write_graph, write_quantised
+from seafind_ros.training.losses import detection_loss, negative_elbo, plain_seabed
 
 STRIDE_PX = 8
 FEATURES, LATENTS, HIDDEN = 192, 16, 96
@@ -77,14 +78,10 @@ class Scorer(Decoder):
         return vectors, error[0, 0], ((white * white).mean(1) + 1e-6).log().reshape(error.shape[2:])
 
 
-class Vae(nn.Module):
+class FineVae(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.encoder, self.decoder = Encoder(), Decoder()
-
-    def read(self, path: Path) -> None:
-        read_weights(self.encoder, path / folder.ENCODER)
-        read_weights(self.decoder, path / folder.DECODER)
 
     def write(self, path: Path, pictures: list[Array]) -> None:
         """The encoder in 8 bits for the CPU, scaled to these pictures, and in 16 for a GPU; and the decoder."""
@@ -110,22 +107,8 @@ class Vae(nn.Module):
     def loss(self, images: Tensor, made: Tensor) -> Tensor:
         """Explain the seabed well, and rendered artefacts badly. `made` is their share of each pixel."""
         target = (1.6 * functional.avg_pool2d(made[:, None], STRIDE_PX)).clamp(max=1)
-        seabed = functional.max_pool2d(target, 3, 1, 1) == 0
+        seabed = plain_seabed(target, 3)
         features, latent = self.encoder(images)
-
-        # The evidence lower bound, on seabed only. The features are held, or they would shrink to please it.
-        held = features.detach()
-        mean, log_variance = self.encoder.posterior(held).float().chunk(2, 1)
-        drawn = mean + torch.randn_like(mean) * (log_variance / 2).exp()
-        misfit = (self.decoder.reconstruct(drawn).float() - held.float()).square().sum(1, keepdim=True)
-        divergence = (mean.square() + log_variance.exp() - log_variance - 1).sum(1, keepdim=True) / 2
-        elbo = ((misfit + divergence) * seabed).mean() / FEATURES
-
-        # Every object counts alike whatever its size, and so does each picture's most tempting seabed.
-        errors = functional.binary_cross_entropy_with_logits(
-            self.decoder(latent, features)[1], target, reduction="none"
-        )
-        weights = target / (functional.avg_pool2d(target, 9, 1, 4) + 0.1)
-        missed = (errors * weights).sum() / (weights.sum() + 1)
-        tempting = (errors * seabed).flatten(1).topk(target[0].numel() // 96).values.mean()
-        return elbo + 2 * errors.mean() + (missed + tempting) / 2
+        # The features are held, or they would shrink to please the evidence lower bound.
+        elbo = negative_elbo(features.detach(), self.encoder.posterior, self.decoder.reconstruct, 1)
+        return (elbo * seabed).mean() + detection_loss(self.decoder(latent, features)[1], target, seabed)

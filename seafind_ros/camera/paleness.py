@@ -1,0 +1,26 @@
+"""Small, pale litter on bare ground has too little shape for the networks, but nothing else there is so bright."""
+
+import cv2
+import numpy as np
+
+from seafind_ros.arrays import Array
+from seafind_ros.camera.mask import resized
+
+SIZE_PX = (128, 96)
+SURROUNDINGS_PX, SPECK_PX = 41, 7  # at that size
+SPREADS = 3.7  # of the seabed's own brightness, from which a patch is pale
+WEIGHT, MAX_LOG_ODDS = 2.0, 1.0  # shells and starfish are pale too, so it is never enough alone
+
+
+def paleness(image: Array, valid: Array) -> Array:
+    """Log odds for each patch of `valid`, for being far paler than the seabed around it."""
+    grey = cv2.resize(image, SIZE_PX, interpolation=cv2.INTER_AREA).mean(axis=2).astype(np.uint8)
+    inside = cv2.erode(resized(valid, grey.shape).astype(np.uint8), np.ones((3, 3))) > 0
+    if not inside.any():
+        return np.zeros(valid.shape, np.float32)
+    brighter = grey.astype(np.float32) - cv2.medianBlur(grey, SURROUNDINGS_PX)
+    spread = np.quantile(np.abs(brighter[inside]), 0.75) + 0.01 * grey.mean() + 0.3
+    quarters = (4 * brighter * inside / spread).clip(4, 255).astype(np.uint8)  # a wide median takes only 8 bits
+    spreads = cv2.medianBlur(quarters, SPECK_PX) / np.float32(4)
+    excess = cv2.resize(np.log(spreads / SPREADS), valid.shape[::-1], interpolation=cv2.INTER_AREA)
+    return np.asarray((WEIGHT * excess).clip(0, MAX_LOG_ODDS))

@@ -1,0 +1,103 @@
+"""Which frames are searched, and how closely. A CPU's time goes on new ground, not on frames."""
+
+from dataclasses import replace
+from math import inf
+
+import cv2
+import numpy as np
+
+from seafind_ros.arrays import Array
+from seafind_ros.camera.exposure import Exposure
+from seafind_ros.camera.ground import FRAME, Ground
+from seafind_ros.camera.height import Height
+from seafind_ros.camera.shot import Shot
+from seafind_ros.camera.views import windows, zoom
+from seafind_ros.camera.visibility import SMALLEST_PX, VIEW_PX
+from seafind_ros.records import SECOND_NS
+from seafind_ros.settings import Settings
+
+MAX_NEW_SHARE = 0.45  # of a searched frame's ground. At under a half, every place is in two of them.
+CPU_SLACK = 3.0  # times min_size_m. Tiles then begin where ground goes by slowly enough for one core, at 1 m/s.
+MAX_UPSCALING = 1.1  # of a tile
+
+
+class FrameSelector:
+    """Goes by stamps and poses, so that a dive gives the same choice live and at any replay speed.
+
+    A frame that may not be needed waits for the next, which shows whether ground would be lost without it.
+    """
+
+    def __init__(self, settings: Settings, height: Height, *, on_gpu: bool) -> None:
+        self.settings, self._height, self._on_gpu = settings, height, on_gpu
+        self._waiting: Exposure | None = None
+        self._skipped: Exposure | None = None
+        self._searched_m: Array | None = None  # the outline of the last searched frame's ground
+        self._searched_ns, self._views = 0, 1
+
+    def add(self, exposure: Exposure, spare_views: float = inf) -> list[Shot]:
+        """The frames that are now decided, in order. `spare_views` is how many a node has time for."""
+        shots = []
+        if waiting := self._waiting:
+            self._waiting = None
+            if self._is_covered(exposure):
+                self._skipped = waiting
+                shots.append(Shot(waiting.without_pixels(), status="skipped"))
+            else:
+                shots.append(self.taken(waiting, spare_views))
+        if self._is_covered(exposure) and not self._is_due(exposure, spare_views):
+            self._waiting = exposure
+        else:
+            shots.append(self.taken(exposure, spare_views))
+        return shots
+
+    def flush(self) -> list[Shot]:
+        """At the end of a dive, or when the camera falls silent."""
+        waiting, self._waiting = self._waiting, None
+        return [self.taken(waiting)] if waiting else []
+
+    def taken(self, exposure: Exposure, spare_views: float = inf) -> Shot:
+        """Decoded, to be searched."""
+        shot, skipped, self._skipped = Shot.of(exposure, self.settings.camera), self._skipped, None
+        if shot.status != "searched":
+            return shot
+        shot = replace(shot, tiles=self._tiles(shot, spare_views), skipped_before=skipped)
+        if not shot.featureless:
+            self._searched_m, self._searched_ns = self._outline_m(shot.exposure), exposure.left.stamp_ns
+            self._views = len(windows(shot.tiles))
+        return shot
+
+    def _is_covered(self, exposure: Exposure) -> bool:
+        """Whether the last searched frame showed most of this one's ground, and this one shows most of that."""
+        camera = self.settings.camera
+        if self._on_gpu or not camera.search_interval_s or self._searched_m is None or Shot.excuse(exposure, camera):
+            return False
+        if (outline_m := self._outline_m(exposure)) is None:
+            return False
+        now, then = ((corners - outline_m[0]).astype(np.float32) for corners in (outline_m, self._searched_m))
+        shared_m2, _ = cv2.intersectConvexConvex(now, then)
+        return shared_m2 > (1 - MAX_NEW_SHARE) * max(cv2.contourArea(now), cv2.contourArea(then))
+
+    def _is_due(self, exposure: Exposure, spare_views: float) -> bool:
+        """Whether there is time to search a frame that brings little new ground."""
+        rested_s = abs(exposure.left.stamp_ns - self._searched_ns) / SECOND_NS
+        has_time = spare_views >= 2 * self._views and not exposure.dropped
+        return has_time and rested_s >= self.settings.camera.search_interval_s * self._views
+
+    def _outline_m(self, exposure: Exposure) -> Array | None:
+        if not exposure.has_pose:
+            return None
+        corners_m = Ground(Shot(exposure), self.settings).on_level(FRAME[::2], self._height.metres(exposure))
+        return None if corners_m is None else corners_m[:, :2]
+
+    def _tiles(self, shot: Shot, spare_views: float) -> int:
+        """A side. As many as show `camera.min_size_m`, given the frame's pixels and the machine's time."""
+        length_m = Ground(shot, self.settings).length_m(self._height.metres(shot.exposure))
+        if length_m is None:
+            return 1
+        smallest_m, camera, tiles = length_m * SMALLEST_PX / VIEW_PX, self.settings.camera, 1
+        for more in range(2, camera.max_tiles + 1):
+            is_wanted = smallest_m / zoom(tiles) > camera.min_size_m * (1 if self._on_gpu else CPU_SLACK)
+            has_pixels = zoom(more) * VIEW_PX <= MAX_UPSCALING * max(shot.picture.size_px)
+            if is_wanted and has_pixels and len(windows(more)) <= spare_views:
+                tiles = more
+        return tiles

@@ -1,0 +1,61 @@
+"""The smallest object that a frame could have shown, from its resolution, haze and blur, and the seabed's clutter.
+
+One frame cannot tell haze from ground that is plain in clear water. Both are taken as haze, which errs towards saying
+that less was seen.
+"""
+
+from dataclasses import dataclass
+from math import hypot
+
+import cv2
+import numpy as np
+
+from seafind_ros.arrays import Array
+
+VIEW_PX = 512  # lengths here are in pixels of the frame at this size
+SMALLEST_PX = 36.0  # in a clear, sharp view of plain ground
+CLUTTER_PX, MAX_ROUGHNESS = 560.0, 0.11  # more for each unit of roughness, up to that of a reef
+BLUR_WIDTHS = 16.0  # sigmas of blur that an object must span
+HAZE_POWER = 0.5
+CLEAR_CONTRAST = 0.35  # of the strongest detail on most seabed, in clear water
+OBSCURED_PX = 0.25 * VIEW_PX  # ground where only larger objects would show is not searched at all
+FINE_PX, COARSE_PX, GRAIN_PX, LIGHTING_PX = 1.2, 3.5, 31, 41
+MIN_SAMPLES = 100
+
+
+@dataclass(frozen=True)
+class Visibility:
+    transmission: float  # the share of the seabed's contrast that gets through the water
+    blur_px: float  # sigma, in the worst direction
+    roughness: float = 0.0  # the seabed's median contrast: 0.01 on mud, and over 0.1 on a reef
+
+    @staticmethod
+    def of(picture: Array, valid: Array) -> "Visibility":
+        """From the strongest detail in the valid part of a view. Burned-in text is sharp whatever the water."""
+        grey = picture.astype(np.float32) @ np.full(3, 1 / 3, np.float32)
+        lighting = cv2.blur(cv2.blur(grey, (LIGHTING_PX, LIGHTING_PX)), (LIGHTING_PX, LIGHTING_PX))
+        fine, coarse = (cv2.GaussianBlur(grey - lighting, (0, 0), sigma) for sigma in (FINE_PX, COARSE_PX))
+        inside = cv2.erode(valid.astype(np.uint8), np.ones((5, 5)), borderValue=(0,))
+        samples = cv2.resize(inside, grey.shape[::-1], interpolation=cv2.INTER_NEAREST)
+        rows, columns = (3 * axis + 1 for axis in np.nonzero(samples[1:-1:3, 1:-1:3]))
+        if len(rows) < MIN_SAMPLES:
+            return Visibility(0.0, 0.0)
+        brightness = float(grey[rows, columns].mean())
+        contrast = np.quantile(np.abs(fine[rows, columns]), 0.995) / (brightness + 10)
+        roughness = np.median(np.abs(grey - cv2.blur(grey, (GRAIN_PX, GRAIN_PX)))[rows, columns]) / (brightness + 3)
+
+        # Further smoothing flattens a sharp edge far more than one that is blurred already.
+        ratios = []
+        for down, right in ((0, 1), (1, 0), (1, 1), (1, -1)):
+            steps = (np.abs(plane[rows + down, columns + right] - plane[rows, columns]) for plane in (fine, coarse))
+            steep, smoothed = (np.quantile(step, 0.998) for step in steps)
+            ratios.append(steep / (smoothed + 1e-6))
+        squared = max(min(ratios), 1.02) ** 2
+        variance = (COARSE_PX**2 - squared * FINE_PX**2) / (squared - 1)
+        return Visibility(min(float(contrast) / CLEAR_CONTRAST, 1), float(max(variance, 0) ** 0.5), float(roughness))
+
+    def smallest_px(self, zoom: float = 1.0) -> float:
+        """The length at which about half of the objects of an unfamiliar shape, in the seabed's colours, are found."""
+        clutter_px = CLUTTER_PX * min(self.roughness, MAX_ROUGHNESS)
+        sharp_px = hypot(SMALLEST_PX / zoom, clutter_px / zoom, BLUR_WIDTHS * self.blur_px)
+        return min(sharp_px / max(self.transmission, 1e-3) ** HAZE_POWER, VIEW_PX)
