@@ -15,6 +15,7 @@ from seafind_ros.arrays import Array
 VIEW_PX = 512  # lengths here are in pixels of the frame at this size
 SMALLEST_PX = 36.0  # in a clear, sharp view of plain ground
 CLUTTER_PX, MAX_ROUGHNESS = 560.0, 0.11  # more for each unit of roughness, up to that of a reef
+CLUTTER_BLUR_PX = 2.0  # the blur that doubles that, since blurred stones and blurred things look alike
 BLUR_WIDTHS = 16.0  # sigmas of blur that an object must span
 HAZE_POWER = 0.5
 CLEAR_CONTRAST = 0.35  # of the strongest detail on most seabed, in clear water
@@ -56,6 +57,6 @@ class Visibility:
 
     def smallest_px(self, zoom: float = 1.0) -> float:
         """The length at which about half of the objects of an unfamiliar shape, in the seabed's colours, are found."""
-        clutter_px = CLUTTER_PX * min(self.roughness, MAX_ROUGHNESS)
+        clutter_px = CLUTTER_PX * min(self.roughness, MAX_ROUGHNESS) * (1 + self.blur_px / CLUTTER_BLUR_PX)
         sharp_px = hypot(SMALLEST_PX / zoom, clutter_px / zoom, BLUR_WIDTHS * self.blur_px)
         return min(sharp_px / max(self.transmission, 1e-3) ** HAZE_POWER, VIEW_PX)
