@@ -23,7 +23,7 @@ from seafind_ros.camera.regions import Region, find_regions
 from seafind_ros.camera.selection import FrameSelector
 from seafind_ros.camera.shot import Shot
 from seafind_ros.camera.views import Views, zoom
-from seafind_ros.camera.visibility import OBSCURED_PX, VIEW_PX, Visibility
+from seafind_ros.camera.visibility import VIEW_PX, Visibility
 from seafind_ros.findings import NO_SCORE, Detection, FrameResult
 from seafind_ros.inference import folder
 from seafind_ros.navigation.boxes import SeabedBox, points
@@ -239,7 +239,7 @@ def _with_smallest(frame: FrameResult, shot: Shot, visibility: Visibility, lengt
         frame,
         smallest_px=share * max(shot.picture.size_px),
         smallest_m=share * length_m if length_m else None,
-        obscured=share * VIEW_PX > OBSCURED_PX,
+        obscured=visibility.obscured,
     )
 
 

@@ -4,7 +4,7 @@ One frame cannot tell haze from ground that is plain in clear water. Both are ta
 that less was seen.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import hypot
 
 import cv2
@@ -19,7 +19,7 @@ CLUTTER_BLUR_PX = 2.0  # the blur that doubles that, since blurred stones and bl
 BLUR_WIDTHS = 16.0  # sigmas of blur that an object must span
 HAZE_POWER = 0.5
 CLEAR_CONTRAST = 0.35  # of the strongest detail on most seabed, in clear water
-OBSCURED_PX = 0.25 * VIEW_PX  # ground where only larger objects would show is not searched at all
+OBSCURED = 2.5  # where haze and blur alone make the smallest object this much larger, the ground is not searched
 FINE_PX, COARSE_PX, GRAIN_PX, LIGHTING_PX = 1.2, 3.5, 31, 41
 MIN_SAMPLES = 100
 
@@ -54,6 +54,10 @@ class Visibility:
         squared = max(min(ratios), 1.02) ** 2
         variance = (COARSE_PX**2 - squared * FINE_PX**2) / (squared - 1)
         return Visibility(min(float(contrast) / CLEAR_CONTRAST, 1), float(max(variance, 0) ** 0.5), float(roughness))
+
+    @property
+    def obscured(self) -> bool:
+        return replace(self, roughness=0).smallest_px() > OBSCURED * SMALLEST_PX
 
     def smallest_px(self, zoom: float = 1.0) -> float:
         """The length at which about half of the objects of an unfamiliar shape, in the seabed's colours, are found."""

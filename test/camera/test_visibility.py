@@ -48,6 +48,12 @@ def test_twice_the_haze_is_half_the_transmission():
     assert thick.smallest_px() > thin.smallest_px()
 
 
+def test_a_rough_reef_hides_small_things_but_is_not_obscured():
+    rough, plain = Visibility(1, 2, roughness=0.2), Visibility(1, 2)
+    assert rough.smallest_px() > 2 * plain.smallest_px()
+    assert not rough.obscured
+
+
 def test_sharp_text_over_a_blurred_frame_does_not_make_it_sharp():
     blurred, valid = cv2.convertScaleAbs(cv2.GaussianBlur(REEF, (0, 0), 4)), EVERYWHERE.copy()
     cv2.putText(blurred, "12:00:00", (10, 30), cv2.FONT_HERSHEY_SIMPLEX, 1, (255, 255, 255), 2)
