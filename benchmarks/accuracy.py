@@ -24,7 +24,7 @@ from seafind_ros.process import tune_process
 from seafind_ros.progress import silent
 from seafind_ros.replay import replay
 from seafind_ros.settings import Settings, changed
-from seafind_ros.training.camera import train_camera
+from seafind_ros.training.camera import train_site
 from seafind_ros.training.paper_camera import train_pixel_vae
 from seafind_ros.training.paper_sonar import train_paper_sonar
 
@@ -62,12 +62,11 @@ def camera(data: Path, work: Path) -> None:
         for name, dive in (("site", site / "train"), ("8 frames", few)):
             model, started_s = work / site.name / name, time.perf_counter()
             if not model.exists():
-                train_camera([dive], model, Settings(), None, None, silent)
+                train_site([dive], model, Settings(), silent)
             row(site.name, name, f"{time.perf_counter() - started_s:.0f} s", *cells(on_site(site, model)))
         for name, values in {
             "none": {},
             "none, not quantised": {"inference__quantised": False},
-            "none, density frozen": {"density__frozen": True},
         }.items():
             row(site.name, name, "", *cells(on_site(site, None, **values)))
     for name in ("geotiff_strip", "amphorae", "animals"):

@@ -60,10 +60,10 @@ def laps(survey: Survey, seconds: float, lap_s: float = LAP_S) -> Iterator[recor
 
 
 def camera_bag(work: Path, frames: int, *, objects: bool = True) -> Path:
-    """2448 x 2048 16-bit Bayer stereo, with an object in every frame, which is the worst case, or in none."""
-    survey = replace(CAMERA, frame_rate_hz=5.5, targets=CAMERA.targets * objects)  # ten frames a lap
+    """2448 x 2048 16-bit Bayer stereo, a frame every 10 cm, with an object in most of them or in none."""
+    survey = replace(CAMERA, frame_rate_hz=10.5, speed_m_s=1.0, line_length_m=2.3, targets=CAMERA.targets * objects)
     return made(
-        work / f"camera-{frames}-{objects}", lambda path: recording.write_messages(laps(survey, frames / 5), path)
+        work / f"camera-{frames}-{objects}", lambda path: recording.write_messages(laps(survey, frames / 10), path)
     )
 
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -87,7 +88,7 @@ class Bench:
             k: v
             for figures in self.health.values()
             for k, v in figures.items()
-            if k.endswith(("dropped", "missing", "unplaced"))
+            if k.endswith(("searched", "dropped", "missing", "missed_m2", "unplaced"))
         }
 
     def _note(self, message: DiagnosticArray) -> None:
@@ -115,10 +116,9 @@ def running(channels: Iterable[Channel], *parameters: str, profile: bool = True)
 
 @app.command()
 def load(work: Path, seconds: int = 100, rate_hz: float = 10, *, profile: bool = True) -> None:
-    """5 Mpx Bayer stereo with an object in every frame, and 20 pings a second past a new object every 13 m."""
-    length_m = round(1.5 * seconds)
-    survey = inputs.sonar_survey(length_m, changes=True)
-    baseline = inputs.baseline(work, length_m)
+    """At 1 m/s: 5 Mpx Bayer stereo with an object in every frame, and 20 pings a second past an object every 13 m."""
+    survey = replace(inputs.sonar_survey(seconds, changes=True), speed_m_s=1.0)
+    baseline = inputs.baseline(work, seconds)
     dive = [(t, c, as_ros(Message(c, body))) for t, c, body in recording.messages(survey)]
     # One second of pictures is sent over and over. They do not follow the track, so transients are kept.
     second = [
@@ -126,21 +126,24 @@ def load(work: Path, seconds: int = 100, rate_hz: float = 10, *, profile: bool =
         for t, c, body in recording.messages(replace(inputs.CAMERA, frame_rate_hz=rate_hz, line_length_m=0.74))
         if c.sensor == "camera"
     ]
-    sent_s, latencies_ms, delays_s = dict[float, float](), list[float](), list[float]()
+    sent_s, latencies_ms, delays_s = dict[float, float](), defaultdict[str, list[float]](list), list[float]()
 
     def pictures() -> Iterator[recording.Entry]:
         for lap in range(seconds - 1):
             yield from ((lap + t, channel, body) for t, channel, body in second if t < 1.236)  # noqa: PLR2004
 
     channels = {channel for _, channel, _ in dive + second}
-    with running(channels, f"baseline:={baseline}", "camera.drop_transients:=false", profile=profile) as bench:
+    lowered = f"mounts.camera:=[0.0, 0.0, {2 - survey.altitude_m}, 0.0, 0.0, 0.0]"  # to 2 m, below the sonar
+    with running(channels, f"baseline:={baseline}", "camera.drop_transients:=false", lowered, profile=profile) as bench:
         bench.listen(
-            AnomalyArray, "anomalies", lambda _, t: latencies_ms.append(1000 * (time.monotonic() - sent_s[round(t, 3)]))
+            AnomalyArray,
+            "anomalies",
+            lambda m, t: latencies_ms[m.status].append(1000 * (time.monotonic() - sent_s[round(t, 3)])),
         )
         bench.listen(
             ChangeArray,
             "changes",
-            lambda m, _: delays_s.extend(time.monotonic() - start_s - c.seabed.centre.x / 1.5 for c in m.changes),
+            lambda m, _: delays_s.extend(time.monotonic() - start_s - c.seabed.centre.x for c in m.changes),
         )
         start_s, before = time.monotonic(), bench.used_s()
         for time_s, channel, body in merge(dive, pictures(), key=lambda entry: entry[0]):
@@ -152,13 +155,13 @@ def load(work: Path, seconds: int = 100, rate_hz: float = 10, *, profile: bool =
         cores = {name: round((used_s - before[name]) / seconds, 2) for name, used_s in bench.used_s().items()}
         bench.wait(time.monotonic() + 4)
         print(
-            f"frames answered: {len(latencies_ms)} of {len(sent_s)},",
+            f"frames answered: {sum(map(len, latencies_ms.values()))} of {len(sent_s)},",
             f"with {bench.health['/contacts']['sightings']} boxes;",
             bench.losses(),
         )
         print(
             "ms from publishing a frame to hearing its result, median, 99th percentile and most:",
-            np.percentile(latencies_ms, [50, 99, 100]).round(),
+            {status: np.percentile(own, [50, 99, 100]).round().tolist() for status, own in latencies_ms.items()},
         )
         print(f"changes: {len(delays_s)} of {len(survey.sonar.objects)}, at worst {max(delays_s):.1f} s after passing")
         print(f"cores: {cores}; peak MB: {bench.megabytes('VmHWM')}")

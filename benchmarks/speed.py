@@ -39,8 +39,9 @@ from seafind_ros.sidescan.pair import compare_rasters
 HERE, ONE_THREAD = Path(__file__).parent, changed(Settings(), {"inference.threads": 1})
 CAMERA_STAGES = {
     "decode the left image": "camera.shot.Shot.of",
-    "encoder": "camera.vae.Vae.encode",
-    "decoder and density score": "camera.vae.Vae.score",
+    "deep encoder": "camera.deep.DeepEncoder.features",
+    "fine encoder": "camera.fine.FineVae.encode",
+    "decoders, density and visibility": "camera.model.Model.score",
     "stereo range, with the right image": "camera.ground.Ground.stereo_height_m",
     "second view": "camera.detector.contradicts",
     "learn": "camera.detector.Detector._learn",
@@ -121,21 +122,22 @@ def frame_ms(work: Path, *, objects: bool) -> float:
     """The difference between a long dive and a short one leaves out loading the model, as the peers' times do."""
     bags = (inputs.camera_bag(work, count, objects=objects) for count in (20, 200))
     few, many = (partial(replay, bag, work / "out", settings=ONE_THREAD) for bag in bags)
-    tally, fewer = many().tally, few().tally["searched"]
+    tally, fewer = many().tally, few().tally["frames"]
     many_s, few_s = seconds(many, 3), seconds(few, 3)
-    each_ms = 1000 * (many_s - few_s) / (tally["searched"] - fewer)
+    each_ms = 1000 * (many_s - few_s) / (tally["frames"] - fewer)
     print(
-        f"camera, one core, {tally['searched']} frames with {tally['boxes']} boxes: {each_ms:.1f} ms a frame,",
+        f"camera, one core, {tally['searched']} of {tally['frames']} frames searched, with {tally['boxes']} boxes:",
+        f"{each_ms:.1f} ms a frame received, {each_ms * tally['frames'] / tally['searched']:.0f} a frame searched,",
         f"and {1000 * few_s - fewer * each_ms:.0f} ms to load the model and write the report",
     )
-    print("  ms by stage:", by_stage(many, CAMERA_STAGES, tally["searched"]))
+    print("  ms a searched frame, by stage:", by_stage(many, CAMERA_STAGES, tally["searched"]))
     return each_ms
 
 
 def camera(work: Path, anomalib: Path | None, site: Path | None) -> None:
     with one_core():
         ours_ms = np.array([frame_ms(work, objects=objects) for objects in (False, True)])
-        for peer in ("Padim", "Patchcore") if anomalib and site else ():
+        for peer in ("Padim", "Patchcore", "AnomalyDINO") if anomalib and site else ():
             line = [anomalib, HERE / "anomalib_peer.py", peer, site, work / peer, "--most-frames", "15"]
             thrifty = {"MALLOC_MMAP_THRESHOLD_": "131072"} if peer == "Patchcore" else {}
             subprocess.run(line, env=os.environ | thrifty, check=True, capture_output=True)

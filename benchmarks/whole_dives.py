@@ -23,6 +23,7 @@ from seafind_ros.simulation.recording import write_bag
 from seafind_ros.simulation.survey import Survey, Target
 from seafind_ros.simulation.unseen import UNSEEN
 from seafind_ros.simulation.water import Swimmer
+from seafind_ros.training.camera import train_site
 
 LENGTH_M, HIT_M = 60, 0.35
 THINNING = 0.022 / 0.48  # with an object every 3 m, 48% of the frames hold one; in the camera paper, 2.2% do
@@ -129,8 +130,6 @@ def confidence(work: Path) -> None:
 @app.command()
 def feedback(work: Path) -> None:
     """A site with barrel sponges. The first dive's are rejected, and the second has other sponges and other objects."""
-    from seafind_ros.training.camera import train_camera  # noqa: PLC0415
-
     surveys = []
     for seed in (22, 26):
         rng, plain = np.random.default_rng(seed), dive(seed, 6)
@@ -158,9 +157,7 @@ def feedback(work: Path) -> None:
     for name, review in (("without", []), ("with", read_review(work / "review.json"))):
         model = inputs.made(
             work / f"model-{name}",
-            lambda path, review=review: train_camera(
-                [work / "sponges-first"], path, Settings(), None, None, silent, review
-            ),
+            lambda path, review=review: train_site([work / "sponges-first"], path, Settings(), silent, feedback=review),
         )
         print(
             f"second dive, trained on the first {name} feedback:",
