@@ -1,7 +1,8 @@
 """Trains a VAE of the general model from a pretrained backbone, on scenes that are made from clean seabed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,13 +61,25 @@ def read_backbone(name: str) -> dict[str, Array]:
         ) from error
 
 
+@contextmanager
+def known_backbone() -> Iterator[None]:
+    """Words what goes wrong in loading weights of other names or shapes."""
+    try:
+        yield
+    except (KeyError, ValueError, RuntimeError) as error:
+        raise ModelError(
+            "the backbone is neither a ResNet-18 in timm's layout nor DINOv2-small in that of transformers"
+        ) from error
+
+
 def train_fine(
     weights: dict[str, Array], sites: Sites, litter: Sequence[Array], steps: int, path: Path, progress: Progress
 ) -> None:
     """The whole ResNet learns, so every step has fresh scenes."""
     torch.manual_seed(0)
     rng, vae, simulated = np.random.default_rng(0), FineVae(), _simulated()
-    vae.encoder.backbone.load_pretrained(weights)
+    with known_backbone():
+        vae.encoder.backbone.load_pretrained(weights)
 
     def any_scene(size_px: tuple[int, int], objects: int) -> Scene:
         return scene(rng, [pick(rng, [*sites, simulated]), simulated], size_px, objects, litter)

@@ -13,7 +13,6 @@ from seafind_ros.camera.examples import Examples
 from seafind_ros.camera.mask import ValidityMask
 from seafind_ros.camera.model import Model
 from seafind_ros.camera.peaks import Peaks
-from seafind_ros.errors import ModelError
 from seafind_ros.files import new_folder
 from seafind_ros.inference import folder
 from seafind_ros.progress import Progress
@@ -48,18 +47,12 @@ def rebuild(
         is_fine = "conv1.weight" in weights
         steps = steps or (general.FINE_STEPS if is_fine else general.DEEP_STEPS)
         pieces = [piece for own in litter for piece in own]
-        try:
-            if is_fine:
-                _copy(folder.DEEP_GRAPHS, built)
-                general.train_fine(weights, fitted(sites), pieces, steps, built, progress)
-            else:
-                encoded = encode_scenes(weights, sites, pieces, steps, built, settings, progress)
-                general.train_deep(encoded, steps, built, progress)
-        except KeyError as error:
-            raise ModelError(
-                f"the backbone {backbone} is neither a ResNet-18 in timm's layout nor DINOv2-small in that of "
-                f"transformers: it has no {error}"
-            ) from None
+        if is_fine:
+            _copy(folder.DEEP_GRAPHS, built)
+            general.train_fine(weights, fitted(sites), pieces, steps, built, progress)
+        else:
+            encoded = encode_scenes(weights, sites, pieces, steps, built, settings, progress)
+            general.train_deep(encoded, steps, built, progress)
         names = [*map(site_name, dives, sites)]
         names += [f"{path.resolve().name} ({len(own)} cut-outs)" for path, own in zip(cutouts, litter, strict=True)]
         update = {"trained_on": list(dict.fromkeys([*installed.trained_on, *names])), "steps": steps}
@@ -87,7 +80,8 @@ def encode_scenes(
 ) -> general.Encoded:
     """Puts both encoders into a model folder, and runs them."""
     _copy(folder.FINE_GRAPHS, path)
-    write_encoder(weights, path)
+    with general.known_backbone():
+        write_encoder(weights, path)
     inference = changed(settings, {"inference.threads": 1}).inference
     count = ceil(general.SCENES_A_STEP * steps)
     return general.encode_scenes(path, fitted(sites), litter, count, inference, progress)

@@ -189,8 +189,9 @@ def test_a_backbone_rebuilds_its_own_vae(tmp_path, weights, key, rebuilt, kept):
 def test_a_wrong_backbone_is_refused_by_name(tmp_path):
     dive = write_folder(tmp_path / "dive", [None])
     assert "cannot load the backbone" in seafind("train", dive, "-o", tmp_path / "a", "--backbone", tmp_path).stderr
-    save_file({"other": torch.zeros(1)}, tmp_path / "model.safetensors")
-    assert "neither a ResNet-18" in seafind("train", dive, "-o", tmp_path / "a", "--backbone", tmp_path).stderr
+    for weights in ({"other": torch.zeros(1)}, Backbone().state_dict() | {"bn1.weight": torch.zeros(3)}):
+        save_file(weights, tmp_path / "model.safetensors")
+        assert "neither a ResNet-18" in seafind("train", dive, "-o", tmp_path / "a", "--backbone", tmp_path).stderr
 
 
 def test_scenes_label_what_they_paint_and_nothing_else():
