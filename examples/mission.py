@@ -5,6 +5,7 @@ It steers by publishing a nav_msgs/Path. On a real vehicle, `Fly` is the part to
 """
 
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from math import dist
@@ -26,7 +27,7 @@ from std_srvs.srv import SetBool
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 SURVEY = [(float(east), -4.8, -15.0) for east in range(46)]  # in odometry: one line, 5 m above the seabed
-REACHED_M, PATIENCE_S = 1.0, 30.0
+REACHED_M, PATIENCE_S, ASK_AGAIN_S = 1.0, 30.0, 20.0
 Place = tuple[float, float, float]
 
 
@@ -73,7 +74,7 @@ class PickChange(Step):
 
 
 class Call(Step):
-    """Asks a service, without blocking the tree."""
+    """Asks a service, without blocking the tree. DDS can lose the reply to a new client, so it asks again."""
 
     def __init__(
         self, service: str, kind: Any, mission: Mission, fields: Callable[[], dict], use: Callable = bool
@@ -84,14 +85,16 @@ class Call(Step):
         self._use = use
 
     def initialise(self) -> None:
-        self._future = None
+        self._futures, self._ask_at_s = [], 0.0
 
     def update(self) -> Status:
-        if self._future is None and self._client.service_is_ready():
-            self._future = self._client.call_async(self._request())
-        if self._future is None or not self._future.done():
+        answered = [future for future in self._futures if future.done()]
+        if not answered:
+            if time.monotonic() >= self._ask_at_s and self._client.service_is_ready():
+                self._futures.append(self._client.call_async(self._request()))
+                self._ask_at_s = time.monotonic() + ASK_AGAIN_S
             return Status.RUNNING
-        if not (response := self._future.result()).success:
+        if not (response := answered[0].result()).success:
             self.mission.get_logger().warning(f"{self.name}: {response.message}")
             return Status.FAILURE
         self._use(response)

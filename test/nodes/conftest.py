@@ -18,6 +18,7 @@ from seafind_ros.simulation import recording
 from seafind_ros.sources.channels import Message
 
 HANG_S = 900  # no test depends on speed, so this only ends one that would never end
+DISCOVERY_S = 0.3  # makes a lost reply rare, since asking twice is not always harmless
 _NAMESPACES = (f"/test{os.getpid()}_{number}" for number in itertools.count())
 
 
@@ -29,7 +30,7 @@ class Rig:
         self.node = import_module("rclpy").create_node("tester", namespace=self.namespace)
         self.executor = import_module("rclpy.executors").SingleThreadedExecutor()
         self.executor.add_node(self.node)
-        self.processes, self.statuses, self._started = [], {}, set()
+        self.processes, self.statuses, self._started, self._clients = [], {}, set(), {}
         diagnostics = import_module("diagnostic_msgs.msg").DiagnosticArray
         self.node.create_subscription(
             diagnostics, "/diagnostics", lambda m: self.statuses.update({s.name: s for s in m.status}), 50
@@ -113,12 +114,21 @@ class Rig:
         )
 
     def call(self, kind, name, **fields):
-        client = self.node.create_client(kind, name)
-        self.until(client.service_is_ready)
-        future = client.call_async(kind.Request(**fields))
-        self.until(future.done)
-        self.node.destroy_client(client)
-        return future.result()
+        """A server drops its reply to a client that it has not discovered yet, and says so in its log."""
+        if name not in self._clients:
+            self._clients[name] = self.node.create_client(kind, name)
+            self.until(self._clients[name].service_is_ready)
+            time.sleep(DISCOVERY_S)
+        client = self._clients[name]
+        while True:
+            self.until(client.service_is_ready)
+            lost, future = self._lost_replies(), client.call_async(kind.Request(**fields))
+            self.until(lambda future=future, lost=lost: future.done() or self._lost_replies() > lost)
+            if future.done():
+                return future.result()
+
+    def _lost_replies(self):
+        return sum(file.read_text().count("failed to send response") for file in self.folder.glob("*.log"))
 
 
 class Guard(Event):
