@@ -58,7 +58,7 @@ class Rig:
         starts = self.log(name).count("]: active")
         process = self.start(name, **parameters)
         self.until(lambda: self.log(name).count("]: active") > starts)
-        self.statuses.clear()  # the last words of the old one
+        self.statuses.pop(f"{self.namespace}/{name}", None)  # the last words of the old one
         self.until(lambda: self.health(name).get("state") == "active")
         return process
 
