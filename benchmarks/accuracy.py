@@ -16,14 +16,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import typer
 
+from seafind_ros.core.process import tune_process
+from seafind_ros.core.progress import silent
+from seafind_ros.core.settings import Settings, changed
 from seafind_ros.evaluation import labelled
 from seafind_ros.evaluation.evaluate import evaluate_dive, evaluate_pair
 from seafind_ros.evaluation.figures import Ranking
 from seafind_ros.evaluation.labelled import Evaluation
-from seafind_ros.process import tune_process
-from seafind_ros.progress import silent
 from seafind_ros.replay import replay
-from seafind_ros.settings import Settings, changed
 from seafind_ros.training.camera import train_site
 from seafind_ros.training.paper_camera import train_pixel_vae
 from seafind_ros.training.paper_sonar import train_paper_sonar

@@ -8,10 +8,10 @@ import numpy as np
 import typer
 import yaml
 
+from seafind_ros.core.process import tune_process
+from seafind_ros.core.settings import Settings, changed
 from seafind_ros.evaluation.figures import rate
-from seafind_ros.process import tune_process
 from seafind_ros.replay import replay
-from seafind_ros.settings import Settings, changed
 from seafind_ros.simulation.seabed import HABITATS
 from seafind_ros.simulation.survey import Survey
 

@@ -18,7 +18,7 @@ import atheris
 import cv2
 import numpy as np
 
-from seafind_ros.process import tune_process
+from seafind_ros.core.process import tune_process
 
 tune_process()
 sys.path[:0] = [str(Path(__file__).parents[1] / name) for name in ("test", "test/sources")]
@@ -27,10 +27,10 @@ with atheris.instrument_imports(include=["seafind_ros"]):
     import test_folders
     import test_logs
 
-    from seafind_ros import settings
-    from seafind_ros.contacts import acoustic
-    from seafind_ros.contacts.review import read_review
-    from seafind_ros.errors import SeafindError
+    from seafind_ros.core import settings
+    from seafind_ros.core.errors import SeafindError
+    from seafind_ros.mission import acoustic
+    from seafind_ros.review.verdicts import read_review
     from seafind_ros.simulation.recording import write_bag
     from seafind_ros.sources import calibration, images, made, poses, salvage, sonar
     from seafind_ros.sources.dive import open_dive

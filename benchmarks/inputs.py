@@ -7,12 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from seafind_ros.findings import Detection, FrameResult
-from seafind_ros.navigation.boxes import SeabedBox
+from seafind_ros.core.records import SECOND_NS, Odometry
+from seafind_ros.core.results import Detection, FrameResult
+from seafind_ros.core.settings import Settings, changed
+from seafind_ros.geometry.boxes import SeabedBox
 from seafind_ros.outputs.folder import OutputFolder
-from seafind_ros.records import SECOND_NS, Odometry
 from seafind_ros.replay import build_baseline
-from seafind_ros.settings import Settings, changed
 from seafind_ros.simulation import recording
 from seafind_ros.simulation.noise import blotches
 from seafind_ros.simulation.seabed import gravel

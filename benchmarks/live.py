@@ -23,11 +23,11 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
 from seafind_ros.msg import AnomalyArray, ChangeArray
 
+from seafind_ros.core.process import tune_process
+from seafind_ros.core.records import SECOND_NS
 from seafind_ros.nodes.convert import time_message
 from seafind_ros.nodes.inputs import FRAMES_QOS, message_type, qos
 from seafind_ros.nodes.player import as_ros
-from seafind_ros.process import tune_process
-from seafind_ros.records import SECOND_NS
 from seafind_ros.replay import build_baseline
 from seafind_ros.simulation import recording
 from seafind_ros.simulation.sonar import Echoer, Sonar

@@ -18,14 +18,14 @@ from accuracy import PEERS, PREVALENCE, cells, on_site, row
 
 from seafind_ros.camera.detector import Detector
 from seafind_ros.camera.exposure import ExposureQueue
+from seafind_ros.core.process import tune_process
+from seafind_ros.core.progress import silent
+from seafind_ros.core.records import Picture
+from seafind_ros.core.settings import Settings
 from seafind_ros.evaluation import inserted, labelled
 from seafind_ros.halves import Faults
 from seafind_ros.inference import folder
-from seafind_ros.process import tune_process
-from seafind_ros.progress import silent
-from seafind_ros.records import Picture
 from seafind_ros.replay import records, replay
-from seafind_ros.settings import Settings
 from seafind_ros.sources.dive import open_dive
 from seafind_ros.sources.labels import read_boxes
 from seafind_ros.training import general, rebuild

@@ -11,7 +11,7 @@ import typer
 from scipy.spatial.distance import cdist
 
 from seafind_ros.compare import compare
-from seafind_ros.settings import Settings
+from seafind_ros.core.settings import Settings
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.alignment import align, search
 from seafind_ros.sidescan.chain import Chain

@@ -18,7 +18,7 @@ from unittest.mock import patch
 
 import typer
 
-from seafind_ros.process import tune_process
+from seafind_ros.core.process import tune_process
 
 tune_process()
 import cv2
@@ -27,11 +27,11 @@ import numpy as np
 from skimage.registration import optical_flow_tvl1
 
 from seafind_ros.compare import compare
-from seafind_ros.contacts import acoustic
-from seafind_ros.contacts.revisit import Planner
+from seafind_ros.core.settings import Settings, changed
+from seafind_ros.mission import acoustic
+from seafind_ros.mission.revisit import Planner
 from seafind_ros.outputs.folder import open_logbook
 from seafind_ros.replay import replay
-from seafind_ros.settings import Settings, changed
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.chain import Chain
 from seafind_ros.sidescan.pair import compare_rasters

@@ -12,12 +12,12 @@ import typer
 from sklearn.linear_model import LogisticRegression
 
 from seafind_ros.contacts.contact import RAREST, Contact
-from seafind_ros.contacts.review import read_review
+from seafind_ros.core.process import tune_process
+from seafind_ros.core.progress import silent
+from seafind_ros.core.settings import Settings, changed
 from seafind_ros.outputs.folder import open_logbook
-from seafind_ros.process import tune_process
-from seafind_ros.progress import silent
 from seafind_ros.replay import replay
-from seafind_ros.settings import Settings, changed
+from seafind_ros.review.verdicts import read_review
 from seafind_ros.simulation.noise import log_uniform, pick
 from seafind_ros.simulation.recording import write_bag
 from seafind_ros.simulation.survey import Survey, Target

@@ -8,7 +8,7 @@ from typing import get_args
 
 from pydantic.fields import FieldInfo
 
-from seafind_ros.settings import LIVE, NodeSettings, Settings, fields
+from seafind_ros.core.settings import LIVE, NodeSettings, Settings, fields
 
 ROOT = Path(__file__).parent.parent
 BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}

@@ -12,18 +12,18 @@ from pathlib import Path
 from typing import Any
 
 from seafind_ros import __version__
-from seafind_ros.dives import new_dive_id
-from seafind_ros.errors import SeafindError
-from seafind_ros.files import set_aside, write_whole
+from seafind_ros.core.dives import new_dive_id
+from seafind_ros.core.errors import SeafindError
+from seafind_ros.core.files import set_aside, write_whole
+from seafind_ros.core.progress import Progress, silent
+from seafind_ros.core.settings import Settings, changed
 from seafind_ros.inference.session import cores
 from seafind_ros.outputs.exports import EXPORTS, write_exports
 from seafind_ros.outputs.folder import open_logbook
 from seafind_ros.outputs.merging import merged
 from seafind_ros.outputs.report import REPORT, write_report
 from seafind_ros.outputs.sheet import dive_sheet
-from seafind_ros.progress import Progress, silent
 from seafind_ros.replay import replay
-from seafind_ros.settings import Settings, changed
 from seafind_ros.sources.dive import open_dive
 
 DONE, DIVES = "done.json", "dives"

@@ -15,14 +15,14 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import expit
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import DiveError
-from seafind_ros.files import replacing
-from seafind_ros.limits import MOST_MOSAIC_PIXELS
-from seafind_ros.navigation.coverage import Cover, outlines
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.files import replacing
+from seafind_ros.core.limits import MAX_MOSAIC_PIXELS
+from seafind_ros.core.progress import Progress, silent
+from seafind_ros.core.settings import Settings
+from seafind_ros.geometry.coverage import Cover, outlines
 from seafind_ros.papers.sidescan import open_chain
-from seafind_ros.progress import Progress, silent
-from seafind_ros.settings import Settings
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.chain import Chain
 from seafind_ros.sidescan.networks import is_reportable
@@ -132,8 +132,8 @@ def _tiles(pair: "_Pair", chain: Chain, progress: Progress) -> Iterator["_Tile"]
 class _Pair:
     def __init__(self, before: Raster, after: Raster, pixel_m: float | None, settings: Settings, alter: Alter) -> None:
         self.before, self.after, self.settings, self.alter = before, after, settings.sidescan, alter
-        if before.shape[0] * before.shape[1] > MOST_MOSAIC_PIXELS:
-            raise DiveError(f"{before.path} is over the limit of {MOST_MOSAIC_PIXELS:,} pixels")
+        if before.shape[0] * before.shape[1] > MAX_MOSAIC_PIXELS:
+            raise DiveError(f"{before.path} is over the limit of {MAX_MOSAIC_PIXELS:,} pixels")
         self.on_earth = before.georeferenced and after.georeferenced
         self.pixel_m = before.pixel_m() if before.georeferenced else np.full(2, pixel_m or self.settings.resolution_m)
         if not 0.002 < self.pixel_m.min() <= self.pixel_m.max() < 2:  # noqa: PLR2004

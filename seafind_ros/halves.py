@@ -12,19 +12,19 @@ from seafind_ros.camera.detector import Detector
 from seafind_ros.camera.exposure import Exposure, ExposureQueue
 from seafind_ros.camera.shot import Shot
 from seafind_ros.contacts.logbook import Logbook
-from seafind_ros.errors import MessageError
-from seafind_ros.findings import FrameResult
+from seafind_ros.core.errors import MessageError
+from seafind_ros.core.records import Record
+from seafind_ros.core.results import FrameResult
+from seafind_ros.core.settings import Settings, changed
 from seafind_ros.inference.session import cores
 from seafind_ros.papers.camera import Errors, PixelDetector
 from seafind_ros.papers.sidescan import open_chain
-from seafind_ros.records import Record
-from seafind_ros.settings import Settings, changed
 from seafind_ros.sidescan.baseline import Baseline
 from seafind_ros.sidescan.detector import ChangeDetector
 from seafind_ros.sidescan.swaths import Swath
 from seafind_ros.sidescan.sweeper import Sweeper
 
-GPU_BATCH, MOST_WORKERS = 8, 4
+GPU_BATCH, MAX_WORKERS = 8, 4
 
 
 class Faults:
@@ -58,7 +58,7 @@ class CameraHalf:
     """Frames are encoded ahead, on other threads, and then searched in order."""
 
     def __init__(self, model: Path | None, settings: Settings, faults: Faults, density: Path) -> None:
-        self._workers = settings.inference.threads or min(cores(), MOST_WORKERS)
+        self._workers = settings.inference.threads or min(cores(), MAX_WORKERS)
         single = changed(settings, {"inference.threads": 1})
         self._detector, self._queue = Detector(model, single, GPU_BATCH), ExposureQueue(settings)
         self._faults, self._density, self.provider = faults, density, self._detector.model.provider

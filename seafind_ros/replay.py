@@ -8,14 +8,14 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from seafind_ros.dives import density_file, new_dive_id
-from seafind_ros.errors import DiveError, MessageError
-from seafind_ros.files import new_folder
+from seafind_ros.core.dives import density_file, new_dive_id
+from seafind_ros.core.errors import DiveError, MessageError
+from seafind_ros.core.files import new_folder
+from seafind_ros.core.progress import Progress, silent
+from seafind_ros.core.records import Record
+from seafind_ros.core.settings import Settings, changed
 from seafind_ros.halves import CameraHalf, Faults, Half, PaperHalf, SidescanHalf
 from seafind_ros.outputs.folder import OutputFolder
-from seafind_ros.progress import Progress, silent
-from seafind_ros.records import Record
-from seafind_ros.settings import Settings, changed
 from seafind_ros.sidescan.baseline import Baseline, Recorder
 from seafind_ros.sidescan.networks import Networks
 from seafind_ros.sidescan.swaths import Swath

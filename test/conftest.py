@@ -3,7 +3,7 @@ import os
 import shutil
 from pathlib import Path
 
-from seafind_ros.process import tune_process
+from seafind_ros.core.process import tune_process
 
 tune_process()
 # Before anything starts ROS: no traffic leaves this machine, and no other run or xdist worker is heard.

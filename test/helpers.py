@@ -10,8 +10,8 @@ import pymap3d
 
 from seafind_ros.camera.detector import Detector
 from seafind_ros.camera.exposure import ExposureQueue
-from seafind_ros.records import SECOND_NS, Odometry, Picture
-from seafind_ros.settings import Settings, parse
+from seafind_ros.core.records import SECOND_NS, Odometry, Picture
+from seafind_ros.core.settings import Settings, parse
 from seafind_ros.simulation import recording
 from seafind_ros.simulation.sonar import Echoer, Sonar
 from seafind_ros.simulation.survey import Survey, Target

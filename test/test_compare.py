@@ -7,8 +7,8 @@ import rasterio
 from helpers import rows
 
 from seafind_ros.compare import compare
-from seafind_ros.errors import DiveError
-from seafind_ros.settings import InferenceSettings
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.settings import InferenceSettings
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.alignment import align
 from seafind_ros.sidescan.networks import Networks

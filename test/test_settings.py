@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seafind_ros.errors import SettingsError
-from seafind_ros.settings import Settings, load, parse, read_yaml
+from seafind_ros.core.errors import SettingsError
+from seafind_ros.core.settings import Settings, load, parse, read_yaml
 
 ROOT = Path(__file__).parent.parent
 

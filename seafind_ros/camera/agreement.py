@@ -6,9 +6,9 @@ The second view is the right camera's, or the frame before. Fish, marine snow an
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera import lens
 from seafind_ros.camera.shot import Shot
+from seafind_ros.core.arrays import Array
 from seafind_ros.navigation import frames
 
 SLACK_PX = 10  # how wrong navigation may be between the two views, in pixels of a shot's detail

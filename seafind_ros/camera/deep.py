@@ -7,11 +7,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.density import Gaussian
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.settings import InferenceSettings
 from seafind_ros.inference import folder
 from seafind_ros.inference.session import Session
-from seafind_ros.settings import InferenceSettings
 
 DEEP_INPUT_PX, DEEP_PATCH_PX = (448, 336), 14  # so that each patch covers 2 x 2 of the fine VAE's
 DEEP_GRID = (DEEP_INPUT_PX[0] // DEEP_PATCH_PX, DEEP_INPUT_PX[1] // DEEP_PATCH_PX)  # columns and rows

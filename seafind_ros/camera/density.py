@@ -10,10 +10,10 @@ from zipfile import BadZipFile
 import numpy as np
 from scipy.linalg import cholesky, lapack
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.peaks import Peaks
-from seafind_ros.errors import ModelError
-from seafind_ros.files import write_whole
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import ModelError
+from seafind_ros.core.files import write_whole
 
 FORMAT_VERSION = 2
 PREFIXES = {"fine": "", "deep": "deep_"}  # of each VAE's arrays in the file. Format 1 has only the fine VAE's.

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera import pictures
 from seafind_ros.camera.agreement import contradicts
 from seafind_ros.camera.exposure import Exposure
@@ -24,11 +23,12 @@ from seafind_ros.camera.selection import FrameSelector
 from seafind_ros.camera.shot import Shot
 from seafind_ros.camera.views import Views, zoom
 from seafind_ros.camera.visibility import VIEW_PX, Visibility
-from seafind_ros.findings import NO_SCORE, Detection, FrameResult
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.records import SECOND_NS
+from seafind_ros.core.results import NO_SCORE, Detection, FrameResult
+from seafind_ros.core.settings import Settings
+from seafind_ros.geometry.boxes import SeabedBox, points
 from seafind_ros.inference import folder
-from seafind_ros.navigation.boxes import SeabedBox, points
-from seafind_ros.records import SECOND_NS
-from seafind_ros.settings import Settings
 
 HINT_RATE = 0.15  # a frame. Ground that scores above this level is never taken as clear.
 SKIRT = 1.0  # how far below that level a region extends

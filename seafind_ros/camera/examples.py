@@ -12,9 +12,9 @@ from zipfile import BadZipFile
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import ModelError
-from seafind_ros.files import write_whole
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import ModelError
+from seafind_ros.core.files import write_whole
 
 PLAUSIBLE, MAX_BONUS = -1.5, 12.0  # log odds: by the probe, from which a score is raised; and by how much at most
 ALIKE, SAME = 0.55, 0.7  # cosines between a patch's features and a rejected one's

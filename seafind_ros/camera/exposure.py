@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.stereo import SHORTEST_BASELINE_M, Rig
-from seafind_ros.errors import MessageError
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import MessageError
+from seafind_ros.core.records import SECOND_NS, WORKING_PX, Calibration, Frame, Picture, Record, Side
+from seafind_ros.core.settings import Settings
 from seafind_ros.navigation import frames
 from seafind_ros.navigation.history import SET_BACK_NS
 from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.navigation.tie import Anchor
-from seafind_ros.records import SECOND_NS, WORKING_PX, Calibration, Frame, Picture, Record, Side
-from seafind_ros.settings import Settings
 
-MOST_WAITING = 32  # frames a side, whatever their stamps say
+MAX_WAITING = 32  # frames a side, whatever their stamps say
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class ExposureQueue:
         self._tolerance_ns = settings.camera.pair_tolerance_s * SECOND_NS
         self._port_index = settings.camera.port_index
         self._lefts: deque[Frame] = deque()
-        self._rights: deque[Frame] = deque(maxlen=MOST_WAITING)
+        self._rights: deque[Frame] = deque(maxlen=MAX_WAITING)
         self._lenses: dict[Side, deque[Calibration]] = {}
         self._first_ns: int | None = None
         self._newest_ns: dict[Side, int] = {}
@@ -86,7 +86,7 @@ class ExposureQueue:
             while self._rights and self._rights[0].stamp_ns < record.stamp_ns - self._wait_ns - self._silence_ns:
                 self._rights.popleft()
         elif isinstance(record, Calibration):
-            lenses = self._lenses.setdefault(record.side, deque(maxlen=MOST_WAITING))
+            lenses = self._lenses.setdefault(record.side, deque(maxlen=MAX_WAITING))
             lenses.append(replace(record, port_index=self._port_index))
         else:
             self.navigator.add(record)
@@ -99,7 +99,7 @@ class ExposureQueue:
         return [self._expose(self._lefts.popleft()) for _ in range(len(self._lefts))]
 
     def _is_ready(self, stamp_ns: int) -> bool:
-        if self._lefts[-1].stamp_ns - stamp_ns >= self._wait_ns or len(self._lefts) > MOST_WAITING:
+        if self._lefts[-1].stamp_ns - stamp_ns >= self._wait_ns or len(self._lefts) > MAX_WAITING:
             return True
         starting = stamp_ns - (self._first_ns or 0) < self._wait_ns  # no telling yet which sensors there are
         right_ns = self._newest_ns.get("right")

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.density import Gaussian
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.settings import InferenceSettings
 from seafind_ros.inference import folder
 from seafind_ros.inference.session import Session
-from seafind_ros.settings import InferenceSettings
 
 
 class FineCode(NamedTuple):

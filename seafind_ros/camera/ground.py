@@ -6,16 +6,16 @@ from math import dist
 
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera import lens, pictures
 from seafind_ros.camera.regions import Region
 from seafind_ros.camera.shot import Shot
 from seafind_ros.camera.stereo import StereoRange
-from seafind_ros.findings import Detection
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.results import Detection
+from seafind_ros.core.settings import Settings
+from seafind_ros.geometry.boxes import Point, SeabedBox
+from seafind_ros.geometry.coverage import CELL_M
 from seafind_ros.navigation import frames
-from seafind_ros.navigation.boxes import Point, SeabedBox
-from seafind_ros.navigation.coverage import CELL_M
-from seafind_ros.settings import Settings
 
 SEABED_SLOPE = 0.15  # one sigma: how far the seabed departs from level, away from the altimeter's spot
 OUTLINE_SIGMA = 0.01  # of the range

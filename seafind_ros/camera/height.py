@@ -8,7 +8,7 @@ from seafind_ros.camera.ground import FRAME, Ground
 
 EVERY_FRAMES = 3  # that are searched
 MIDDLE = 0.35 + 0.3 * FRAME
-LEAST_CHECKS, TOLERANCE = 2, 0.15
+MIN_CHECKS, TOLERANCE = 2, 0.15
 
 
 class Height:
@@ -29,7 +29,7 @@ class Height:
 
     def remarks(self) -> list[str]:
         ratios = list(self._ratios)
-        if len(ratios) < LEAST_CHECKS or abs(median(ratios) - 1) < TOLERANCE:
+        if len(ratios) < MIN_CHECKS or abs(median(ratios) - 1) < TOLERANCE:
             return []
         remedy = "set camera.port_index to 1.33 if the cameras were calibrated in air and look through a flat port"
         return [f"stereo range is {median(ratios):.1f} of the altimeter's: check the mounts, and {remedy}"]

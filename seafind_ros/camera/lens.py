@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
-from seafind_ros.records import Calibration
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.records import Calibration
 
 _CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-9)  # the default 5 rounds miss on wide lenses
 

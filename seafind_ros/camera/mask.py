@@ -9,9 +9,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.pictures import sketch
-from seafind_ros.errors import SettingsError
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import SettingsError
 
 DARK = 20  # of 255
 MIN_STRUCTURE = 1.6

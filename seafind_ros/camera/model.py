@@ -7,7 +7,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.deep import DeepScores, DeepVae
 from seafind_ros.camera.density import Density, Gaussian
 from seafind_ros.camera.examples import Examples
@@ -15,9 +14,10 @@ from seafind_ros.camera.fine import FineCode, FineVae
 from seafind_ros.camera.mask import resized, without_bars
 from seafind_ros.camera.paleness import paleness
 from seafind_ros.camera.visibility import Visibility
-from seafind_ros.errors import ModelError
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import ModelError
+from seafind_ros.core.settings import InferenceSettings
 from seafind_ros.inference import folder
-from seafind_ros.settings import InferenceSettings
 
 PATCH_PX = 8
 MIN_SEABED = 0.1  # share of a frame

@@ -8,8 +8,8 @@ from math import dist
 
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.shot import Shot
+from seafind_ros.core.arrays import Array
 
 LARGE, MOSTLY = 0.25, 0.5  # shares of a frame
 UNLIKE = np.log([1.12, 1.12, 1.12, 1.5])  # ratios of blue, green, red and detail

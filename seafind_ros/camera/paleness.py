@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.mask import resized
+from seafind_ros.core.arrays import Array
 
 SIZE_PX = (128, 96)
 SURROUNDINGS_PX, SPECK_PX = 41, 7  # at that size

@@ -5,7 +5,7 @@ from math import exp, log
 
 import numpy as np
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 
 BAND = (0.06, 0.004)  # rates a frame. Scores between these steer the scale; most objects score far higher.
 QUIET = 0.25  # the quantile that steers the usual score. Faint objects and animals would lift the median.

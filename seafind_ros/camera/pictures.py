@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 
 DETAIL_PX, THUMBNAIL_PX = 224, 160
 THUMBNAIL_MARGIN, THUMBNAIL_MARGIN_PX = 0.25, 12  # round a box: a share of its length, and so much more

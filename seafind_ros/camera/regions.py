@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 
 FINE = 4  # outlines are traced on a map this many times finer than the patches
 _JOIN = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (3, 3))
-MOST_REGIONS = 32
+MAX_REGIONS = 32
 SEPARATE = 0.6  # of a region's height over its skirt, which a second peak must reach to be another object
 
 
@@ -41,7 +41,7 @@ def find_regions(anomaly: Array, threshold: float, skirt: float) -> list[Region]
         outline = cv2.convexHull(corners).reshape(-1, 2)
         cut = bool((outline < FINE).any() or (outline > size - FINE).any())
         regions.append(Region(outline / size, patches, score, cut))
-    return sorted(regions, key=lambda region: -region.score)[:MOST_REGIONS]
+    return sorted(regions, key=lambda region: -region.score)[:MAX_REGIONS]
 
 
 def _outline_level(score: float, skirt: float) -> float:

@@ -6,15 +6,15 @@ from math import inf
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.exposure import Exposure
 from seafind_ros.camera.ground import FRAME, Ground
 from seafind_ros.camera.height import Height
 from seafind_ros.camera.shot import Shot
 from seafind_ros.camera.views import windows, zoom
 from seafind_ros.camera.visibility import SMALLEST_PX, VIEW_PX
-from seafind_ros.records import SECOND_NS
-from seafind_ros.settings import Settings
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.records import SECOND_NS
+from seafind_ros.core.settings import Settings
 
 MAX_NEW_SHARE = 0.45  # of a searched frame's ground. At under a half, every place is in two of them.
 CPU_SLACK = 3.0  # times min_size_m. Tiles then begin where ground goes by slowly enough for one core, at 1 m/s.

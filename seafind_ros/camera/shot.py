@@ -5,17 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera import pictures
 from seafind_ros.camera.exposure import Exposure
 from seafind_ros.camera.mask import is_dark, is_featureless
 from seafind_ros.camera.model import Code
 from seafind_ros.camera.views import windows, zoom
 from seafind_ros.camera.visibility import VIEW_PX
-from seafind_ros.errors import MessageError
-from seafind_ros.findings import FrameResult
-from seafind_ros.records import Picture
-from seafind_ros.settings import CameraSettings
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import MessageError
+from seafind_ros.core.records import Picture
+from seafind_ros.core.results import FrameResult
+from seafind_ros.core.settings import CameraSettings
 
 ASPECT_SLACK = 0.03
 _NOTHING = Picture(np.zeros((0, 0, 3), np.uint8), (0, 0))

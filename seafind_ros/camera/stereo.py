@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera import lens
-from seafind_ros.records import Calibration
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.records import Calibration
 
 VIEW_PX = 448
 NEAREST_M = 0.5
-LEAST_MATCHES = 60
+MIN_MATCHES = 60
 MATCH_SIGMA_PX = 0.4
 SHORTEST_BASELINE_M = 0.005
 BLOCK_PX, KNOT_PX = 15, 16
@@ -57,7 +57,7 @@ class StereoRange:
             inside = cv2.fillConvexPoly(np.zeros(matched.shape, np.uint8), (outline - low).astype(np.int32), (1,)) > 0
             for chosen in (matched & inside, matched) if matched.mean() > 0.1 else ():  # noqa: PLR2004 (fewer are chance)
                 rows, columns = np.nonzero(chosen)
-                if len(rows) >= LEAST_MATCHES:
+                if len(rows) >= MIN_MATCHES:
                     least, middle, most = np.sort(disparity[chosen])[len(rows) * np.arange(1, 4) // 4]
                     depth_m = self._depth_by_disparity / middle
                     ray = np.append((low + np.array([columns.mean(), rows.mean()])) / self._focal_px, 1)

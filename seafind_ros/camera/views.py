@@ -8,10 +8,10 @@ from math import log
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.density import Density
 from seafind_ros.camera.mask import resized
 from seafind_ros.camera.model import Code, Model, Scores
+from seafind_ros.core.arrays import Array
 
 OVERLAP = 0.2  # of a tile
 

@@ -10,7 +10,7 @@ from math import hypot
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 
 VIEW_PX = 512  # lengths here are in pixels of the frame at this size
 SMALLEST_PX = 36.0  # in a clear, sharp view of plain ground

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from seafind_ros.cli.options import Baseline, Config, Model, Overrides, SonarModel
-from seafind_ros.errors import OutputError, SeafindError
+from seafind_ros.core.errors import OutputError, SeafindError
 
 
 def inspect(
@@ -20,10 +20,10 @@ def inspect(
     overrides: Overrides = None,
 ) -> None:
     """Say what a dive holds and lacks, and write a starting config for it."""
-    from seafind_ros import settings
     from seafind_ros.cli.console import progress, table, warn
-    from seafind_ros.files import write_whole
-    from seafind_ros.inspection import inspect_dive
+    from seafind_ros.core import settings
+    from seafind_ros.core.files import write_whole
+    from seafind_ros.preflight.inspection import inspect_dive
 
     if output and output.exists():
         raise OutputError(f"{output} exists already; give a new file")
@@ -51,8 +51,8 @@ def doctor(
     overrides: Overrides = None,
 ) -> None:
     """Check a vehicle before launch: provider, models, baseline, disk and DDS."""
-    from seafind_ros.doctor import FAIL, check
-    from seafind_ros.settings import load_both
+    from seafind_ros.core.settings import load_both
+    from seafind_ros.preflight.doctor import FAIL, check
 
     settings, node = load_both(config, overrides)
     paths = [

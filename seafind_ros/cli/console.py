@@ -9,12 +9,12 @@ from rich.console import Console
 from rich.progress import track
 from rich.table import Table
 
-from seafind_ros.errors import DiveError
+from seafind_ros.core.errors import DiveError
 
 if TYPE_CHECKING:
     from seafind_ros.replay import Summary
 
-MOST_ROWS, UNWRAPPED = 20, 400
+MAX_ROWS, UNWRAPPED = 20, 400
 _OUT = Console(markup=False, highlight=False, width=UNWRAPPED)
 _ERR = Console(markup=False, highlight=False, soft_wrap=True, stderr=True)
 
@@ -57,5 +57,5 @@ def show_contacts(output: Path) -> None:
     columns = ("id", "kind", "state", "latitude", "longitude", "sigma_m", "length_m", "confidence")
     _OUT.print(f"Contacts: {len(contacts)}")
     if contacts:
-        table(columns, ([contact[column] for column in columns] for contact in contacts[:MOST_ROWS]))
+        table(columns, ([contact[column] for column in columns] for contact in contacts[:MAX_ROWS]))
     _OUT.print(f"Report: {(output / REPORT).resolve()}", soft_wrap=True)

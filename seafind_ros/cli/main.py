@@ -7,8 +7,8 @@ import typer
 
 from seafind_ros import __version__
 from seafind_ros.cli import checks, results, search, training
-from seafind_ros.errors import SeafindError
-from seafind_ros.process import tune_process
+from seafind_ros.core.errors import SeafindError
+from seafind_ros.core.process import tune_process
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from seafind_ros.errors import ContactError
+from seafind_ros.core.errors import ContactError
 
 
 def report(
@@ -16,9 +16,9 @@ def report(
     from contextlib import closing
 
     from seafind_ros.cli.console import show_contacts
-    from seafind_ros.contacts.review import apply_review, read_review
     from seafind_ros.outputs.folder import open_logbook, write_results
     from seafind_ros.papers.latents import embedding
+    from seafind_ros.review.verdicts import apply_review, read_review
 
     with closing((logbook := open_logbook(folder)).store):
         logbook.fusion.settle()
@@ -36,7 +36,7 @@ def decode(
     import json
     import os.path
 
-    from seafind_ros.contacts import acoustic
+    from seafind_ros.mission import acoustic
 
     faults = []
     for text in frames:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from seafind_ros.cli.options import Baseline, Config, Model, NewFolder, Output, Overrides, Resolution, SonarModel
-from seafind_ros.errors import SeafindError
+from seafind_ros.core.errors import SeafindError
 
 
 def run(
@@ -24,8 +24,8 @@ def run(
 ) -> None:
     """Search a recorded dive, or several as one campaign."""
     from seafind_ros.cli.console import progress, show, show_contacts, warn
+    from seafind_ros.core.settings import load
     from seafind_ros.replay import replay
-    from seafind_ros.settings import load
 
     settings = load(config, overrides)
     if len(dives) == 1 and not scheduler:
@@ -51,8 +51,8 @@ def baseline(
     overrides: Overrides = None,
 ) -> None:
     """Store a sidescan survey, for later dives to be compared with."""
-    from seafind_ros import settings
     from seafind_ros.cli.console import progress, warn
+    from seafind_ros.core import settings
     from seafind_ros.replay import build_baseline
 
     remarks, fault = build_baseline(dives, output, settings.load(config, overrides), progress, sidescan_model)
@@ -73,9 +73,9 @@ def compare(
 ) -> None:
     """Find what changed between two sidescan images."""
     from seafind_ros import compare as comparing
-    from seafind_ros import settings
     from seafind_ros.cli.console import progress, warn
-    from seafind_ros.navigation.coverage import in_words
+    from seafind_ros.core import settings
+    from seafind_ros.geometry.coverage import in_words
 
     found = comparing.compare(
         before, after, output, resolution, sidescan_model, settings.load(config, overrides), progress
@@ -107,8 +107,8 @@ def evaluate(
     from dataclasses import astuple
 
     from seafind_ros.cli.console import progress, table
+    from seafind_ros.core.settings import load
     from seafind_ros.evaluation.evaluate import evaluate_dive, evaluate_pair
-    from seafind_ros.settings import load
 
     settings = load(config, overrides)
     if after:
@@ -144,7 +144,7 @@ def simulate(
     ] = False,
 ) -> None:
     """Write the demo's two rosbags, earlier/ and dive/, and print what there is to find."""
-    from seafind_ros.files import new_folder
+    from seafind_ros.core.files import new_folder
     from seafind_ros.simulation.demo import truths, write_dives
     from seafind_ros.simulation.recording import write_bag
     from seafind_ros.simulation.steering import EARLIER

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from seafind_ros.cli.options import Config, NewFolder, Overrides
-from seafind_ros.errors import SettingsError
+from seafind_ros.core.errors import SettingsError
 
 
 def train(
@@ -36,8 +36,8 @@ def train(
 ) -> None:
     """Fit a site model. Examples of objects help, but none is needed."""
     from seafind_ros.cli.console import progress, warn
-    from seafind_ros.contacts.review import read_review
-    from seafind_ros.settings import load
+    from seafind_ros.core.settings import load
+    from seafind_ros.review.verdicts import read_review
     from seafind_ros.sources.labels import read_boxes
 
     settings, review = load(config, overrides), [judged for path in feedback or () for judged in read_review(path)]

@@ -4,11 +4,11 @@ from math import dist
 
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.contacts.contact import PLACES, Contact
-from seafind_ros.findings import FrameResult
-from seafind_ros.navigation.coverage import depth_inside
-from seafind_ros.records import SECOND_NS
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.records import SECOND_NS
+from seafind_ros.core.results import FrameResult
+from seafind_ros.geometry.coverage import depth_inside
 
 INSET_M = 0.15  # no more of an object than this need be in view
 NEARBY_M = 0.5  # a box this near may be the same object, seen through a poor calibration

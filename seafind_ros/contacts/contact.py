@@ -9,14 +9,14 @@ import cv2
 import numpy as np
 from scipy.special import expit
 
-from seafind_ros.arrays import Array
-from seafind_ros.navigation.boxes import EarthBox, SeabedBox, points
+from seafind_ros.core.arrays import Array
+from seafind_ros.geometry.boxes import EarthBox, SeabedBox, points
 
 Sensor = Literal["camera", "sidescan"]
 State = Literal["tentative", "confirmed", "dismissed"]
 SENSORS: tuple[Sensor, ...] = ("camera", "sidescan")
 
-MOST_VIEWS, SEVERAL = 48, 2
+MAX_VIEWS, SEVERAL = 48, 2
 WHOLE_SHARE = 0.7  # an uncut sighting much shorter than the object is a piece of it
 # Log odds from the camera, from a fit as in benchmarks/whole_dives.py: by best rarity, and by log of the sightings.
 # The prior is for a survey in which 2.2% of the frames hold an object.
@@ -171,9 +171,9 @@ def _whole(views: tuple[View, ...]) -> list[View]:
 
 def _thinned(views: tuple[View, ...]) -> tuple[View, ...]:
     """Hovering must not grow a contact. Keep the views on its outline, and the newest whole ones."""
-    if len(views) <= MOST_VIEWS:
+    if len(views) <= MAX_VIEWS:
         return views
     corners = np.concatenate([view.box.corners_m for view in views])[:, :2]
     hull = cv2.convexHull((corners - corners[0]).astype(np.float32), returnPoints=False).ravel() // 4
-    outermost = dict.fromkeys(views[index] for index in hull[:: len(hull) // (MOST_VIEWS // 2) + 1])
-    return tuple(outermost | dict.fromkeys([*_whole(views)[-MOST_VIEWS // 3 :], views[-1]]))
+    outermost = dict.fromkeys(views[index] for index in hull[:: len(hull) // (MAX_VIEWS // 2) + 1])
+    return tuple(outermost | dict.fromkeys([*_whole(views)[-MAX_VIEWS // 3 :], views[-1]]))

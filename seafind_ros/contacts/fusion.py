@@ -8,14 +8,14 @@ from math import dist
 
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.contacts.clearing import cleared
 from seafind_ros.contacts.contact import Contact, View
-from seafind_ros.errors import ContactError
-from seafind_ros.findings import FrameResult
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import ContactError
+from seafind_ros.core.records import SECOND_NS
+from seafind_ros.core.results import FrameResult
+from seafind_ros.core.settings import Settings
 from seafind_ros.navigation.navigator import Navigator
-from seafind_ros.records import SECOND_NS
-from seafind_ros.settings import Settings
 
 CELL_M = 20.0
 SLACK_M = 0.08  # between sightings of one object in one pass

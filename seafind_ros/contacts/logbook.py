@@ -8,18 +8,18 @@ from math import inf
 
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.contacts.contact import SENSORS, Contact, Evidence, Sensor, State, View
 from seafind_ros.contacts.fusion import Fusion
 from seafind_ros.contacts.store import Store
-from seafind_ros.errors import ContactError
-from seafind_ros.findings import Change, Detection, FrameResult, SwathResult
-from seafind_ros.limits import MOST_CONTACTS, MOST_NOTE_CHARACTERS
-from seafind_ros.navigation.boxes import EarthBox
-from seafind_ros.navigation.coverage import CELL_M, Cells, Cover, Coverage, in_words
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import ContactError
+from seafind_ros.core.limits import MAX_CONTACTS, MAX_NOTE_CHARACTERS
+from seafind_ros.core.records import SECOND_NS, Odometry, Record
+from seafind_ros.core.results import Change, Detection, FrameResult, SwathResult
+from seafind_ros.core.settings import Settings
+from seafind_ros.geometry.boxes import EarthBox
+from seafind_ros.geometry.coverage import CELL_M, Cells, Cover, Coverage, in_words
 from seafind_ros.navigation.navigator import Navigator
-from seafind_ros.records import SECOND_NS, Odometry, Record
-from seafind_ros.settings import Settings
 
 CUT_PICTURE_PENALTY = 100.0  # any whole view makes a better picture than any cut one
 REMEMBERED = 8000  # frames and swaths, since after a restart the other nodes send their recent results again
@@ -34,7 +34,7 @@ GAPS = {
     "no_range": "boxes are in pixels only, and make no contact: their frames had no calibration or no range",
     "no_pose": "boxes have no position, and make no contact: odometry was missing or stale",
     "gaps": "gaps in odometry were longer than navigation.max_gap_s",
-    "refused": f"sightings make no contact: the dive has reached the limit of {MOST_CONTACTS} contacts",
+    "refused": f"sightings make no contact: the dive has reached the limit of {MAX_CONTACTS} contacts",
 }
 
 
@@ -112,8 +112,8 @@ class Logbook:
     def judge(self, id_: int, verdict: State | None, note: str | None = None) -> Contact:
         """With no verdict, the evidence decides again."""
         contact = self.fusion.find(id_)
-        if len(note or "") > MOST_NOTE_CHARACTERS:
-            raise ContactError(f"a note may be {MOST_NOTE_CHARACTERS} characters long at most")
+        if len(note or "") > MAX_NOTE_CHARACTERS:
+            raise ContactError(f"a note may be {MAX_NOTE_CHARACTERS} characters long at most")
         self.fusion.keep(replace(contact, verdict=verdict, note=contact.note if note is None else note))
         return self.fusion.find(id_)
 
@@ -170,7 +170,7 @@ class Logbook:
     def _sight(self, found: Detection | Change, view: View | None, stamp_ns: int) -> None:
         self.tally["detections"] += 1
         number, turn, contact = self.tally["detections"], self.tally["turns"], None
-        if view and len(self.fusion.contacts) >= MOST_CONTACTS:
+        if view and len(self.fusion.contacts) >= MAX_CONTACTS:
             self.tally["refused"] += 1
         elif view and isinstance(found, Change):
             evidence = Evidence((view,), 1, found.score, found.score, number, found.score)

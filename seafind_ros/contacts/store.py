@@ -14,17 +14,17 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from seafind_ros.contacts.contact import Contact, Sensor
-from seafind_ros.errors import OutputError
-from seafind_ros.files import whole
-from seafind_ros.findings import Change, Detection, FrameResult, SwathResult
-from seafind_ros.navigation.coverage import BLOCK, Cells, Coverage, Key
+from seafind_ros.core.errors import OutputError
+from seafind_ros.core.files import whole
+from seafind_ros.core.results import Change, Detection, FrameResult, SwathResult
+from seafind_ros.geometry.coverage import BLOCK, Cells, Coverage, Key
 from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.navigation.tie import Knot
 from seafind_ros.navigation.track import COLUMNS
 
 FILE = "dive.sqlite"
 FORMAT_VERSION = 2
-MOST_WAITING = 20_000  # rows, while the disk is full
+MAX_WAITING = 20_000  # rows, while the disk is full
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE dive (id TEXT NOT NULL, state TEXT NOT NULL);
@@ -56,7 +56,7 @@ class Store:
     def __init__(self, path: Path | None, dive: str | None = None) -> None:
         """Open the file, or given a dive, start it. `self.dive` says whose it is. With no path, nothing lasts."""
         self.path = path
-        self._waiting: deque[tuple[str, tuple[Any, ...]]] = deque(maxlen=MOST_WAITING)
+        self._waiting: deque[tuple[str, tuple[Any, ...]]] = deque(maxlen=MAX_WAITING)
         self._pictures: dict[int, tuple[bytes, bytes]] = {}  # those not yet written
         if dive is None and not (path and path.is_file()):
             raise OutputError(f"{path} does not exist: give the folder of a dive's results")
@@ -92,7 +92,7 @@ class Store:
         else:
             text, heatmap = _CHANGE.dump_json(replace(found, thumbnail=b"")), b""
         self._waiting.append(("detections", (id_, turn, contact, text.decode())))
-        if shown and len(self._pictures) < MOST_WAITING:
+        if shown and len(self._pictures) < MAX_WAITING:
             self._pictures[id_] = (found.thumbnail, heatmap)
 
     def commit(

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 from seafind_ros.evaluation.inserted import recalls
 from seafind_ros.evaluation.labelled import SURVEY_HIT_M, Evaluation
 from seafind_ros.sidescan import levels

@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure as Plot
 
-from seafind_ros.arrays import Array
 from seafind_ros.compare import compare
-from seafind_ros.errors import DiveError, SettingsError
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import DiveError, SettingsError
+from seafind_ros.core.files import new_folder
+from seafind_ros.core.progress import Progress, silent
+from seafind_ros.core.settings import Settings, changed
 from seafind_ros.evaluation import labelled
 from seafind_ros.evaluation.echoes import Echoes
 from seafind_ros.evaluation.inserted import in_frames
 from seafind_ros.evaluation.labelled import Evaluation
-from seafind_ros.files import new_folder
 from seafind_ros.outputs.folder import open_logbook
-from seafind_ros.progress import Progress, silent
 from seafind_ros.replay import replay
-from seafind_ros.settings import Settings, changed
 from seafind_ros.sidescan.tiles import Grid, Tile
 from seafind_ros.sources.dive import open_dive
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import beta, gamma
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 
 TAILS = (0.025, 0.975)
 RESAMPLES = 500

@@ -12,20 +12,20 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.detector import Detector
 from seafind_ros.camera.exposure import Exposure, ExposureQueue
 from seafind_ros.camera.ground import Ground
 from seafind_ros.camera.shot import Shot
 from seafind_ros.camera.visibility import VIEW_PX, Visibility
-from seafind_ros.errors import DiveError
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.progress import Progress
+from seafind_ros.core.records import WORKING_PX, Picture
+from seafind_ros.core.settings import Settings
 from seafind_ros.evaluation.figures import Figure, rate, share
 from seafind_ros.evaluation.labelled import Evaluation
 from seafind_ros.halves import Faults
-from seafind_ros.progress import Progress
-from seafind_ros.records import WORKING_PX, Picture
 from seafind_ros.replay import records, suited
-from seafind_ros.settings import Settings
 from seafind_ros.simulation.noise import pick
 from seafind_ros.simulation.painting import Finish, any_light, paint
 from seafind_ros.simulation.unseen import UNSEEN

@@ -11,16 +11,16 @@ import numpy as np
 import pymap3d
 from scipy.spatial.distance import cdist
 
-from seafind_ros.arrays import Array
 from seafind_ros.compare import Compared
 from seafind_ros.contacts.logbook import Logbook
-from seafind_ros.errors import DiveError
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.settings import Settings
 from seafind_ros.evaluation.figures import Figure, Ranking, at_threshold, matched
-from seafind_ros.navigation.coverage import CELL_M, Cover
+from seafind_ros.geometry.coverage import CELL_M, Cover
 from seafind_ros.outputs.folder import open_logbook
 from seafind_ros.outputs.tables import DETECTIONS, FRAMES
 from seafind_ros.papers.difference import active
-from seafind_ros.settings import Settings
 from seafind_ros.sources.labels import BOXES, frame_key
 from seafind_ros.sources.table import Row, read_table
 

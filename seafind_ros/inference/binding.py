@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import onnxruntime
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 
 _TYPES = {"tensor(float)": np.float32, "tensor(uint8)": np.uint8}
 

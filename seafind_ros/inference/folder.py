@@ -8,7 +8,7 @@ from typing import ClassVar, TypeVar
 
 from pydantic import BaseModel, Field
 
-from seafind_ros.errors import ModelError
+from seafind_ros.core.errors import ModelError
 
 GENERAL_MODEL, SIDESCAN_MODEL = (Path(__file__).parent.parent / "models" / name for name in ("general", "sidescan"))
 MANIFEST = "model.json"

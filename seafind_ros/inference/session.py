@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import ModelError
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import ModelError
+from seafind_ros.core.settings import InferenceSettings
 from seafind_ros.inference.binding import Bound
-from seafind_ros.settings import InferenceSettings
 
 PROVIDERS = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
-MOST_THREADS = 4
+MAX_THREADS = 4
 FATAL_ONLY = 4
 RETRY_S = 10.0
 CPU_INFO = Path("/proc/cpuinfo")
@@ -126,7 +126,7 @@ class Session:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = FATAL_ONLY
         # Half of the cores are left to the vehicle's other software.
-        options.intra_op_num_threads = self._settings.threads or min(max(cores() // 2, 1), MOST_THREADS)
+        options.intra_op_num_threads = self._settings.threads or min(max(cores() // 2, 1), MAX_THREADS)
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would burn the battery
         if self._full_range and not _has_vnni():  # exact, but twice as slow
             options.add_session_config_entry("session.x64quantprecision", "1")

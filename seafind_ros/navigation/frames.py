@@ -5,9 +5,9 @@ from math import acos, sin
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from seafind_ros.arrays import Array
-from seafind_ros.records import Mount
-from seafind_ros.settings import MountPose, NavigationSettings
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.records import Mount
+from seafind_ros.core.settings import MountPose, NavigationSettings
 
 # Each of these is its own inverse.
 ENU_FROM_NED = np.array([[0.0, 1, 0, 0], [1, 0, 0, 0], [0, 0, -1, 0], [0, 0, 0, 1]])

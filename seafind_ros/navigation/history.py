@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from typing import Generic, TypeVar
 
-from seafind_ros.records import SECOND_NS
+from seafind_ros.core.records import SECOND_NS
 
 T = TypeVar("T")
 KEEP_NS = 60 * SECOND_NS

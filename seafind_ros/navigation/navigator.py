@@ -4,13 +4,13 @@ from collections import deque
 
 import numpy as np
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.records import Altitude, Fix, Mount, Odometry, Record
+from seafind_ros.core.settings import MountPose, Settings
 from seafind_ros.navigation import frames
 from seafind_ros.navigation.history import History
 from seafind_ros.navigation.tie import Tie
 from seafind_ros.navigation.track import Track
-from seafind_ros.records import Altitude, Fix, Mount, Odometry, Record
-from seafind_ros.settings import MountPose, Settings
 
 
 class Navigator:

@@ -7,8 +7,8 @@ from math import hypot
 import numpy as np
 import pymap3d
 
-from seafind_ros.arrays import Array
-from seafind_ros.navigation.boxes import EarthBox, SeabedBox, points
+from seafind_ros.core.arrays import Array
+from seafind_ros.geometry.boxes import EarthBox, SeabedBox, points
 
 KNOT_SPACING_M = 5.0
 WILD_SIGMAS = 5.0

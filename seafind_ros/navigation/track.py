@@ -6,7 +6,7 @@ from math import dist
 
 import numpy as np
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 from seafind_ros.navigation.history import SET_BACK_NS
 
 STEP_M = 0.5  # coarse enough that jitter while hovering adds no distance

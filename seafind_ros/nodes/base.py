@@ -20,14 +20,14 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Header
 from std_srvs.srv import SetBool
 
-from seafind_ros import settings
 from seafind_ros.contacts import store
-from seafind_ros.dives import dive_folder, new_dive_id
-from seafind_ros.errors import OutputError, SeafindError
+from seafind_ros.core import settings
+from seafind_ros.core.dives import dive_folder, new_dive_id
+from seafind_ros.core.errors import OutputError, SeafindError
+from seafind_ros.core.records import SECOND_NS, Record
 from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.nodes.inputs import LATCHED, OTHER_DEPTH, Inputs
 from seafind_ros.nodes.watch import DiveClock, Watch
-from seafind_ros.records import SECOND_NS, Record
 from seafind_ros.sources.channels import Channel, Message
 from seafind_ros.sources.messages import decode, stamp_ns
 

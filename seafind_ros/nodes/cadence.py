@@ -3,7 +3,7 @@
 from collections import deque
 from statistics import median
 
-LEAST_INTERVALS = 4
+MIN_INTERVALS = 4
 LONGEST_LOSS = 50  # frames; a longer gap is taken as the camera being switched off
 
 
@@ -25,7 +25,7 @@ class Cadence:
             return
         if last_ns in self._announced_ns:
             self.missing += sum(last_ns < announced_ns < stamp_ns for announced_ns in self._announced_ns)
-        elif len(self._intervals_ns) >= LEAST_INTERVALS:
+        elif len(self._intervals_ns) >= MIN_INTERVALS:
             # From the shorter intervals, which still show the camera's rate when half its frames are lost.
             period_ns = median(sorted(self._intervals_ns)[: len(self._intervals_ns) // 2])
             skipped = round((stamp_ns - last_ns) / period_ns) - 1

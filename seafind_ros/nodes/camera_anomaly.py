@@ -15,18 +15,18 @@ from std_srvs.srv import SetBool, Trigger
 from seafind_ros.camera.detector import Detector, Look
 from seafind_ros.camera.exposure import Exposure, ExposureQueue
 from seafind_ros.camera.shot import Shot
-from seafind_ros.dives import density_file
-from seafind_ros.errors import ModelError, SettingsError
-from seafind_ros.findings import FrameResult
+from seafind_ros.core.dives import density_file
+from seafind_ros.core.errors import ModelError, SettingsError
+from seafind_ros.core.records import Calibration, Frame, Record
+from seafind_ros.core.results import FrameResult
+from seafind_ros.geometry.coverage import CELL_M, Cover, Coverage
 from seafind_ros.msg import AnomalyArray
-from seafind_ros.navigation.coverage import CELL_M, Cover, Coverage
 from seafind_ros.nodes import displays
 from seafind_ros.nodes.base import RECENT_S, Health, SeafindNode, described
 from seafind_ros.nodes.cadence import Cadence
 from seafind_ros.nodes.convert import anomaly_array
 from seafind_ros.nodes.inputs import FRAMES_QOS
 from seafind_ros.nodes.worker import Worker
-from seafind_ros.records import Calibration, Frame, Record
 from seafind_ros.sources.channels import CAMERAS, IMAGE, NAVIGATION
 from seafind_ros.srv import DensityFile
 

@@ -12,7 +12,8 @@ from std_msgs.msg import Header
 from seafind_ros.contacts.contact import SENSORS
 from seafind_ros.contacts.logbook import Reported
 from seafind_ros.contacts.renderings import Renderings
-from seafind_ros.errors import MessageError, OutputError
+from seafind_ros.core.errors import MessageError, OutputError
+from seafind_ros.core.records import Calibration, Record
 from seafind_ros.msg import AnomalyArray, ChangeArray, ContactArray
 from seafind_ros.nodes import displays
 from seafind_ros.nodes.base import Health, SeafindNode, described
@@ -21,7 +22,6 @@ from seafind_ros.nodes.convert_changes import swath_result
 from seafind_ros.nodes.inputs import FRAMES_QOS, LATCHED, SWATHS_QOS
 from seafind_ros.nodes.mission import Desk
 from seafind_ros.outputs.folder import OutputFolder
-from seafind_ros.records import Calibration, Record
 from seafind_ros.sources.channels import CAMERA_INFO, CAMERAS, FIX, MOUNTS, NAV_STS, ODOMETRY
 from seafind_ros.srv import AcousticReport, JudgeContact, ListContacts, PlanRevisit
 

@@ -10,14 +10,14 @@ from geometry_msgs.msg import Point
 from std_msgs.msg import Header
 
 from seafind_ros.contacts.logbook import Reported
-from seafind_ros.errors import MessageError
-from seafind_ros.findings import Detection, FrameResult
+from seafind_ros.core.errors import MessageError
+from seafind_ros.core.records import SECOND_NS, stamp_text
+from seafind_ros.core.results import Detection, FrameResult
+from seafind_ros.core.settings import NavigationSettings
+from seafind_ros.geometry.boxes import EarthBox, SeabedBox, points
 from seafind_ros.msg import Anomaly, AnomalyArray, Contact, GeoPoint
 from seafind_ros.msg import SeabedBox as BoxMessage
 from seafind_ros.navigation import frames
-from seafind_ros.navigation.boxes import EarthBox, SeabedBox, points
-from seafind_ros.records import SECOND_NS, stamp_text
-from seafind_ros.settings import NavigationSettings
 from seafind_ros.sources.messages import FURTHEST_M, stamp_ns
 
 WIDEST_GROUND_M = 500.0

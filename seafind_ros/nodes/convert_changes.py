@@ -9,16 +9,16 @@ import numpy as np
 from geometry_msgs.msg import Point32, Polygon
 from std_msgs.msg import Header
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import MessageError
-from seafind_ros.findings import Change, SwathResult
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import MessageError
+from seafind_ros.core.results import Change, SwathResult
+from seafind_ros.core.settings import NavigationSettings
+from seafind_ros.geometry.boxes import points
+from seafind_ros.geometry.coverage import CELL_M, Cells, Cover
 from seafind_ros.msg import Change as ChangeMessage
 from seafind_ros.msg import ChangeArray
 from seafind_ros.navigation import frames
-from seafind_ros.navigation.boxes import points
-from seafind_ros.navigation.coverage import CELL_M, Cells, Cover
 from seafind_ros.nodes.convert import box_message, boxes, time_message
-from seafind_ros.settings import NavigationSettings
 from seafind_ros.sources.messages import stamp_ns
 
 

@@ -14,12 +14,12 @@ from sensor_msgs.msg import Image, NavSatFix
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.detector import Look
 from seafind_ros.camera.pictures import coloured
 from seafind_ros.contacts.logbook import Logbook
+from seafind_ros.core.arrays import Array
+from seafind_ros.geometry.coverage import BLOCK, CELL_M, Cover, Coverage
 from seafind_ros.navigation import frames
-from seafind_ros.navigation.coverage import BLOCK, CELL_M, Cover, Coverage
 from seafind_ros.nodes.inputs import LATCHED, message_type
 from seafind_ros.outputs.geojson import collection, contact_feature
 

@@ -7,8 +7,8 @@ import traceback
 from importlib import import_module
 from threading import Event
 
-from seafind_ros.errors import SeafindError
-from seafind_ros.process import tune_process
+from seafind_ros.core.errors import SeafindError
+from seafind_ros.core.process import tune_process
 
 
 def main(name: str) -> None:

@@ -12,20 +12,20 @@ from nav_msgs.msg import Path
 from scipy.spatial.transform import Rotation
 from std_msgs.msg import Header
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera import lens
-from seafind_ros.contacts import acoustic
 from seafind_ros.contacts.contact import Contact, State
 from seafind_ros.contacts.logbook import Logbook
-from seafind_ros.contacts.revisit import Planner
-from seafind_ros.errors import ContactError
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import ContactError
+from seafind_ros.core.records import Calibration
+from seafind_ros.core.settings import changed
+from seafind_ros.mission import acoustic
+from seafind_ros.mission.revisit import Planner
 from seafind_ros.msg import Waypoint
 from seafind_ros.navigation import frames
 from seafind_ros.nodes.convert import contact_message, time_message
-from seafind_ros.records import Calibration
-from seafind_ros.settings import changed
 
-TRIANGLE, MOST_CORNERS = 3, 1000
+TRIANGLE, MAX_CORNERS = 3, 1000
 
 
 class Desk:
@@ -120,8 +120,8 @@ class Desk:
         return stamp_ns, pose
 
     def _polygon(self, corners: Sequence[Any]) -> Array:
-        if not TRIANGLE <= len(corners) <= MOST_CORNERS:
-            raise ContactError(f"a polygon needs from {TRIANGLE} to {MOST_CORNERS} corners, not {len(corners)}")
+        if not TRIANGLE <= len(corners) <= MAX_CORNERS:
+            raise ContactError(f"a polygon needs from {TRIANGLE} to {MAX_CORNERS} corners, not {len(corners)}")
         return self._in_odometry(corners)
 
     def _in_odometry(self, points: Sequence[Any]) -> Array:

@@ -19,15 +19,15 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from std_msgs.msg import Header
 
-from seafind_ros import settings
-from seafind_ros.arrays import Array
 from seafind_ros.camera.exposure import Exposure, ExposureQueue
-from seafind_ros.errors import MessageError, SettingsError
+from seafind_ros.core import settings
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import MessageError, SettingsError
+from seafind_ros.core.records import SECOND_NS, Altitude, Fix, Odometry, Ping, Record
 from seafind_ros.msg import AnomalyArray, ChangeArray
 from seafind_ros.nodes.base import DIVE_CLOCK, DIVE_CLOCK_QOS, DIVE_CLOCK_REACHED, parameter_values
 from seafind_ros.nodes.convert import time_message
 from seafind_ros.nodes.inputs import FRAMES_QOS, LATCHED, SWATHS_QOS, message_type, qos
-from seafind_ros.records import SECOND_NS, Altitude, Fix, Odometry, Ping, Record
 from seafind_ros.sidescan.swaths import JUMP_M, TILE_M
 from seafind_ros.sources import made
 from seafind_ros.sources.channels import ALTITUDE, DVL, FIX, ODOMETRY, PINGS, Channel, Dive, Message

@@ -10,23 +10,23 @@ from threading import Event
 
 from rclpy.duration import Duration
 
-from seafind_ros.errors import BaselineError, SettingsError
-from seafind_ros.files import is_full
-from seafind_ros.findings import SwathResult
+from seafind_ros.core.errors import BaselineError, SettingsError
+from seafind_ros.core.files import is_full
+from seafind_ros.core.records import Ping, Record
+from seafind_ros.core.results import SwathResult
 from seafind_ros.msg import ChangeArray
 from seafind_ros.nodes.base import RECENT_S, Health, SeafindNode, described
 from seafind_ros.nodes.convert_changes import change_array
 from seafind_ros.nodes.inputs import SWATHS_QOS
 from seafind_ros.nodes.worker import Worker
 from seafind_ros.papers.sidescan import open_chain
-from seafind_ros.records import Ping, Record
 from seafind_ros.sidescan.baseline import Baseline, Recorder
 from seafind_ros.sidescan.detector import ChangeDetector
 from seafind_ros.sidescan.swaths import Swath
 from seafind_ros.sidescan.sweeper import Sweeper
 from seafind_ros.sources.channels import NAVIGATION, SONARS
 
-MOST_QUEUED = 64
+MAX_QUEUED = 64
 
 
 class SidescanChange(SeafindNode):
@@ -68,7 +68,7 @@ class SidescanChange(SeafindNode):
 
     def start(self) -> None:
         # Unlike frames, swaths come seldom and each shows other ground, so none is skipped while there is room.
-        self._worker: Worker[Callable[[], None]] = Worker(self._attempt, inf, MOST_QUEUED)
+        self._worker: Worker[Callable[[], None]] = Worker(self._attempt, inf, MAX_QUEUED)
         self._pings, self._unflushed, self._unplaced, self._unplaced_s = 0, False, 0, -RECENT_S
         self._last: SwathResult | None = None
         self._swaths, self._changes = 0, 0

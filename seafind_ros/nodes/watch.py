@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass
 
+from seafind_ros.core.records import SECOND_NS, Altitude, Frame, Odometry, Ping, Record
 from seafind_ros.navigation.history import SET_BACK_NS
-from seafind_ros.records import SECOND_NS, Altitude, Frame, Odometry, Ping, Record
 
 SILENCE_S, PERIODS = 1.2, 2.5
 LEAP_S = 3.0

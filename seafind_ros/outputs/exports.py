@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
-from seafind_ros.files import whole, write_whole
+from seafind_ros.core.files import whole, write_whole
 from seafind_ros.outputs.geojson import COLUMNS, Feature, collection
 
 CONTACTS = "contacts.geojson"

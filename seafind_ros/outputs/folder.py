@@ -5,20 +5,20 @@ from pathlib import Path
 
 import yaml
 
-from seafind_ros import settings as schema
 from seafind_ros.contacts import store
 from seafind_ros.contacts.logbook import Logbook
 from seafind_ros.contacts.renderings import Renderings
 from seafind_ros.contacts.store import Store
-from seafind_ros.dives import density_file, new_dive_id
-from seafind_ros.errors import OutputError
-from seafind_ros.files import is_full, set_aside, write_whole
+from seafind_ros.core import settings as schema
+from seafind_ros.core.dives import density_file, new_dive_id
+from seafind_ros.core.errors import OutputError
+from seafind_ros.core.files import is_full, set_aside, write_whole
+from seafind_ros.core.settings import Settings
 from seafind_ros.outputs.exports import CONTACTS, EXPORTS, write_exports
 from seafind_ros.outputs.geojson import as_text, collection, contact_feature, coverage_features, joined
 from seafind_ros.outputs.report import REPORT, write_report
 from seafind_ros.outputs.sheet import Embedding, by_components, dive_sheet
 from seafind_ros.outputs.tables import TABLES, Tables
-from seafind_ros.settings import Settings
 
 SETTINGS, COVERAGE = "settings.yaml", "coverage.geojson"
 

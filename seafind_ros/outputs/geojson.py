@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.contacts.contact import SENSORS, Sensor
 from seafind_ros.contacts.logbook import Logbook, Reported
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.records import stamp_text
+from seafind_ros.geometry.boxes import EarthBox
+from seafind_ros.geometry.coverage import CELL_M, Cells, Cover
 from seafind_ros.navigation import frames
-from seafind_ros.navigation.boxes import EarthBox
-from seafind_ros.navigation.coverage import CELL_M, Cells, Cover
-from seafind_ros.records import stamp_text
 
 Feature = dict[str, Any]
 # Each property of a contact, in order, with its type in a GeoPackage.

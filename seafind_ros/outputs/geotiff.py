@@ -7,9 +7,9 @@ import numpy as np
 import rasterio
 from rasterio.windows import Window
 
-from seafind_ros.errors import BaselineError, OutputError
-from seafind_ros.files import whole
-from seafind_ros.limits import MOST_MOSAIC_PIXELS
+from seafind_ros.core.errors import BaselineError, OutputError
+from seafind_ros.core.files import whole
+from seafind_ros.core.limits import MAX_MOSAIC_PIXELS
 from seafind_ros.sidescan.baseline import Baseline
 from seafind_ros.sidescan.tiles import Grid, composed
 
@@ -22,9 +22,9 @@ def write_mosaic(baseline: Baseline, path: Path, resolution_m: float) -> None:
         raise OutputError(f"{path} exists already; give a new file")
     (west, south), (east, north) = baseline.bounds_m
     width, height = int((east - west) / resolution_m) + 1, int((north - south) / resolution_m) + 1
-    if width * height > MOST_MOSAIC_PIXELS:
+    if width * height > MAX_MOSAIC_PIXELS:
         raise BaselineError(
-            f"a mosaic of {baseline.path} would be {width} x {height} pixels; the most is {MOST_MOSAIC_PIXELS:,}"
+            f"a mosaic of {baseline.path} would be {width} x {height} pixels; the most is {MAX_MOSAIC_PIXELS:,}"
         )
     latitude, longitude = baseline.anchor.origin
     full = Grid(np.array([west + resolution_m / 2, north - resolution_m / 2]), 0, resolution_m, (height, width))

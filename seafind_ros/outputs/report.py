@@ -7,9 +7,9 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from seafind_ros.contacts.review import FORMAT_VERSION
-from seafind_ros.files import write_whole
-from seafind_ros.limits import MOST_NOTE_CHARACTERS
+from seafind_ros.core.files import write_whole
+from seafind_ros.core.limits import MAX_NOTE_CHARACTERS
+from seafind_ros.review.verdicts import FORMAT_VERSION
 
 REPORT = "report.html"
 _PAGE = Path(__file__).with_name("page")
@@ -22,6 +22,6 @@ def write_report(title: str, views: list[dict[str, Any]], cards: list[dict[str, 
     )
     script = "\n".join(scripts)
     page = Environment(autoescape=True, undefined=StrictUndefined).from_string(template)
-    data = {"title": title, "dives": views, "cards": cards, "format": FORMAT_VERSION, "longest": MOST_NOTE_CHARACTERS}
+    data = {"title": title, "dives": views, "cards": cards, "format": FORMAT_VERSION, "longest": MAX_NOTE_CHARACTERS}
     digest = b64encode(sha256(script.encode()).digest()).decode()  # no script but this one may run
     write_whole(folder / REPORT, page.render(data=data, style=style, script=script, digest=digest).encode())

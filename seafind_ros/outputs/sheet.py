@@ -9,16 +9,16 @@ from typing import Any
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.contacts.contact import Contact, Sensor
 from seafind_ros.contacts.logbook import Logbook
-from seafind_ros.navigation.coverage import BLOCK, CELL_M, Cover
+from seafind_ros.core.arrays import Array
+from seafind_ros.geometry.coverage import BLOCK, CELL_M, Cover
 from seafind_ros.outputs.geojson import Feature, contact_feature
 from seafind_ros.sidescan.levels import for_display
 
-MOST_TRACK_POINTS, MOST_SCORES, MOST_LATENTS, MOST_UNPLACED, MOST_CARDS = 4000, 1500, 1000, 1000, 5000
+MAX_TRACK_POINTS, MAX_SCORES, MAX_LATENTS, MAX_UNPLACED, MAX_CARDS = 4000, 1500, 1000, 1000, 5000
 LAYER_PX = 2400
-FEWEST_LATENTS = 5
+MIN_LATENTS = 5
 RARE = 0.2  # the camera paper's share of frames that count as lying at low density
 _SWEPT = {"camera": (255, 160, 30, 90), "sidescan": (110, 190, 60, 50)}  # BGRA
 _NOT_COMPARED = (20, 170, 255, 130)
@@ -46,7 +46,7 @@ def by_components(latents: Array) -> tuple[Array, Array, str]:
 def dive_sheet(logbook: Logbook, embedding: Embedding = by_components) -> Sheet:
     store, tie, standing = logbook.store, logbook.navigator.tie, logbook.ranked()
     frames, shown_in, rows = [], defaultdict[int, list[str]](list), logbook.navigator.track.rows()
-    every, reasons = -(-logbook.tally["searched"] // MOST_LATENTS), dict[int, str]()
+    every, reasons = -(-logbook.tally["searched"] // MAX_LATENTS), dict[int, str]()
     scores, index = np.zeros((logbook.tally["frames"], 3)), 0
     for _, frame, ids in store.frames():
         if frame.status == "skipped":  # it is no gap in the search
@@ -64,32 +64,31 @@ def dive_sheet(logbook: Logbook, embedding: Embedding = by_components) -> Sheet:
     features = {contact.id: contact_feature(logbook.placed(contact), logbook) for contact in (*standing, *judged)}
     cards = [
         _card(contact, features[contact.id], shown_in, logbook) | {"reason": reasons.get(contact.id, "")}
-        for contact in (*standing[:MOST_CARDS], *judged)
+        for contact in (*standing[:MAX_CARDS], *judged)
     ]
     cards += [
         {"key": f"{store.dive}/box{number}", "dive": store.dive, "id": None, "score": score, "frames": [name]}
         | {"reason": reason}
         | dict(zip(("picture", "heatmap"), map(_text, store.pictures(number)), strict=True))
-        for number, name, score, reason in store.unplaced(MOST_UNPLACED)
+        for number, name, score, reason in store.unplaced(MAX_UNPLACED)
     ]
     view = {
         "dive": store.dive,
         "shift": [0, 0],
         "tally": logbook.tally,
         "searched": logbook.searched_in_words(),
-        "remarks": logbook.remarks()
-        + [f"only the best {MOST_CARDS} contacts are shown"] * (len(standing) > MOST_CARDS),
+        "remarks": logbook.remarks() + [f"only the best {MAX_CARDS} contacts are shown"] * (len(standing) > MAX_CARDS),
         "track": [
-            (tie.offset(row[1])[0] + row[2:4]).round(2).tolist() for row in rows[:: len(rows) // MOST_TRACK_POINTS + 1]
+            (tie.offset(row[1])[0] + row[2:4]).round(2).tolist() for row in rows[:: len(rows) // MAX_TRACK_POINTS + 1]
         ],
         "layers": [*_layers(logbook, "sidescan"), *_layers(logbook, "camera")],
         # Each point is the highest of its stretch of frames, so that no peak is lost.
         "scores": [
-            part.max(axis=0).round(2).tolist() for part in np.array_split(scores[:index], MOST_SCORES) if len(part)
+            part.max(axis=0).round(2).tolist() for part in np.array_split(scores[:index], MAX_SCORES) if len(part)
         ],
         "latents": None,
     }
-    if len(frames) >= FEWEST_LATENTS:
+    if len(frames) >= MIN_LATENTS:
         places, rarity, method = embedding(np.array([frame.latent for frame in frames]))
         rare = rarity > np.quantile(rarity, 1 - RARE)
         points = zip(frames, places.round(3).tolist(), rare.tolist(), strict=True)

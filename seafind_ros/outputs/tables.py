@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from seafind_ros.contacts.store import Store
-from seafind_ros.findings import Detection
+from seafind_ros.core.records import stamp_text
+from seafind_ros.core.results import Detection
 from seafind_ros.outputs.exports import is_formula
-from seafind_ros.records import stamp_text
 
 FRAMES, DETECTIONS, SWATHS = "frames.csv", "detections.csv", "swaths.csv"
 TABLES = {

@@ -7,16 +7,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.exposure import Exposure
 from seafind_ros.camera.ground import FRAME, Ground
 from seafind_ros.camera.regions import Region
 from seafind_ros.camera.shot import Shot
-from seafind_ros.errors import DiveError, ModelError
-from seafind_ros.findings import Detection, FrameResult
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import DiveError, ModelError
+from seafind_ros.core.results import Detection, FrameResult
+from seafind_ros.core.settings import Settings
 from seafind_ros.inference import folder
 from seafind_ros.inference.session import Session
-from seafind_ros.settings import Settings
 
 INPUT_PX = (80, 64)
 AREA_SHARES = (0.003, 0.1)  # the size bounds, for a frame with no calibration or range
@@ -73,8 +73,8 @@ class PixelDetector:
         from seafind_ros.papers import latents  # noqa: PLC0415 (no vehicle needs scikit-learn)
 
         method, paper = self._settings.camera.method, self._settings.paper
-        if len(dive) < latents.FEWEST_FRAMES:
-            raise DiveError(f"camera.method {method} needs at least {latents.FEWEST_FRAMES} frames to rank")
+        if len(dive) < latents.MIN_FRAMES:
+            raise DiveError(f"camera.method {method} needs at least {latents.MIN_FRAMES} frames to rank")
         scores = np.array([one.l2 if method == "l2" else one.best.score if one.best else 0 for one in dive])
         threshold = np.percentile(scores, paper.error_percentile)
         if method in ("dbscan", "kde", "joint"):

@@ -6,11 +6,11 @@ from sklearn.manifold import TSNE
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neighbors import KernelDensity, NearestNeighbors
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 
 NEIGHBOURS = 4  # twice the dimensions
 FOLDS = 20
-FEWEST_FRAMES = NEIGHBOURS + 1
+MIN_FRAMES = NEIGHBOURS + 1
 
 
 def embedded(latents: Array) -> Array:

@@ -5,12 +5,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import ModelError
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import ModelError
+from seafind_ros.core.settings import Settings
 from seafind_ros.inference import folder
 from seafind_ros.inference.session import Session
 from seafind_ros.papers import difference
-from seafind_ros.settings import Settings
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.alignment import Alignment
 from seafind_ros.sidescan.chain import Chain
@@ -18,7 +18,7 @@ from seafind_ros.sidescan.networks import run_padded
 
 MULTIPLES_PX = {"voxelmorph": 64, "lku": 32, "pix2pix": 256}  # that each network needs of a side
 GRAPHS = {name: f"paper_{name}.onnx" for name in (*MULTIPLES_PX, "snippets")}
-FEATURES, FEWEST_MATCHES = 2000, 8
+FEATURES, MIN_MATCHES = 2000, 8
 
 
 def open_chain(model: Path | None, settings: Settings) -> Chain:
@@ -85,7 +85,7 @@ def orb_flow(fixed: Array, moving: Array) -> Array:
         for raster in (fixed, moving)
     )
     matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(our_codes, their_codes) if ours and theirs else ()
-    if len(matches) >= FEWEST_MATCHES:
+    if len(matches) >= MIN_MATCHES:
         places = np.array([(ours[match.queryIdx].pt, theirs[match.trainIdx].pt) for match in matches])
         if (homography := cv2.findHomography(places[:, 0], places[:, 1] - margin, cv2.RANSAC, 5.0)[0]) is not None:
             flow = cv2.perspectiveTransform(here, homography) - here

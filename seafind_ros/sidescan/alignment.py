@@ -8,12 +8,12 @@ import numpy as np
 from scipy import fft
 from scipy.special import expit
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.networks import Networks
 
 TURNS_DEG = np.arange(-4, 4.1, 1.0)
-LEAST_OVERLAP = 0.15  # of the fixed raster's data
+MIN_OVERLAP = 0.15  # of the fixed raster's data
 FOUND, WORTH_TRYING = 0.5, 0.1  # confidences
 CLEAR_GAIN, CLEAR_OVERLAP = 2.05, 0.6
 SPECKLE_AGREEMENT = 0.04  # what those steps usually make of bare speckle; one control alone can fall well short
@@ -66,7 +66,7 @@ def search(fixed: Array, moving: Array) -> Alignment:
 
     has_data = (small != 0).astype(np.float32)
     overlap = correlated(fft.rfft2((large != 0).astype(np.float32), size), has_data)
-    enough = overlap > max(LEAST_OVERLAP * has_data.sum(), 400)
+    enough = overlap > max(MIN_OVERLAP * has_data.sum(), 400)
     if not enough.any():
         return Alignment(np.zeros((*fixed.shape, 2), np.float32), 0.0)
     # Whitening stops ripples, which fit at every wavelength, from drowning what fits only once.

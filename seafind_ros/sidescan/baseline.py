@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 import pymap3d
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import BaselineError
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import BaselineError
 from seafind_ros.navigation.tie import Anchor, Tie
 from seafind_ros.sidescan.networks import Networks
 from seafind_ros.sidescan.swaths import Swath

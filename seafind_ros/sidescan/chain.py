@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from seafind_ros.arrays import Array
-from seafind_ros.settings import Settings
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.settings import Settings
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.alignment import Alignment, align
 from seafind_ros.sidescan.networks import Networks

@@ -7,11 +7,11 @@ from math import dist
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
-from seafind_ros.findings import Change, SwathResult
-from seafind_ros.navigation.boxes import SeabedBox
-from seafind_ros.navigation.coverage import CELL_M, Cells, Cover
-from seafind_ros.settings import Settings
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.results import Change, SwathResult
+from seafind_ros.core.settings import Settings
+from seafind_ros.geometry.boxes import SeabedBox
+from seafind_ros.geometry.coverage import CELL_M, Cells, Cover
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.baseline import Baseline
 from seafind_ros.sidescan.chain import Chain
@@ -22,7 +22,7 @@ from seafind_ros.sidescan.swaths import Swath
 from seafind_ros.sidescan.symbolic import SAME_M, TOLERANCE_SIGMAS
 from seafind_ros.sidescan.tiles import Grid, Tile, composed
 
-MOST_PASSES = 3
+MAX_PASSES = 3
 WORTH_COMPARING = 0.1  # of a swath
 POSITION_SIGMA_M = 0.5
 REMEMBERED = 2000
@@ -54,7 +54,7 @@ class ChangeDetector:
 
         # Align with the earlier passes whose view is most like this one, and compare the images.
         found, by_image, confidence, measured = list[Found](), np.zeros(tile.grid.shape, bool), 0.0, False
-        for reference in references(expected, earlier, tile.seen)[:MOST_PASSES]:
+        for reference in references(expected, earlier, tile.seen)[:MAX_PASSES]:
             fresh = (composed(reference.tiles, expected) > 0) & tile.seen & ~by_image
             if measured and (not reference.alike or fresh.sum() < WORTH_COMPARING * tile.seen.sum()):
                 continue

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 
 MIDDLE, PER_NEPER = 128, 50.0
 SHADOW_LEVELS = 45  # below the usual level

@@ -6,16 +6,16 @@ from statistics import median
 
 import numpy as np
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import MessageError
-from seafind_ros.limits import LONGEST_RANGE_M
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import MessageError
+from seafind_ros.core.limits import LONGEST_RANGE_M
+from seafind_ros.core.records import SECOND_NS, Ping, Side
+from seafind_ros.core.settings import Settings
 from seafind_ros.navigation import frames
 from seafind_ros.navigation.navigator import Navigator
-from seafind_ros.records import SECOND_NS, Ping, Side
-from seafind_ros.settings import Settings
 
 HOLD_NS = SECOND_NS // 2  # so that the pose and altitude after a ping have come
-MOST_WAITING = 400
+MAX_WAITING = 400
 NADIR = 0.4  # of the altitude: nearer than this, objects cast no shadow and samples are smeared
 
 
@@ -60,7 +60,7 @@ class LineMaker:
             age_ns = abs(ping.stamp_ns - waiting.stamp_ns)
             lead_ns = waiting.stamp_ns - (self._navigator.poses.newest_ns or 0)
             patience_ns = HOLD_NS if lead_ns <= 0 else self._settings.navigation.max_gap_s * SECOND_NS
-            if age_ns < patience_ns and len(self._waiting) - ready <= MOST_WAITING:
+            if age_ns < patience_ns and len(self._waiting) - ready <= MAX_WAITING:
                 break
             ready += 1
         return self.flush(ready)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 from seafind_ros.sidescan import symbolic
-from seafind_ros.sidescan.symbolic import LEAST_COVER, SAME_M
+from seafind_ros.sidescan.symbolic import MIN_COVER, SAME_M
 from seafind_ros.sidescan.tiles import Tile
 
 RECENT_TILES = 24
@@ -116,7 +116,7 @@ class Matcher:
                 share = float(symbolic.seen_share(other.tiles.values(), other_m[None], tolerance_m)[0])
                 one.share, one.waited = share, 0 if share > one.share else one.waited + 1
                 # The baseline is all there from the start, but the present dive may still come upon a missing object.
-                if share >= LEAST_COVER and (kind == "appeared" or last or share == 1 or one.waited >= PATIENCE):
+                if share >= MIN_COVER and (kind == "appeared" or last or share == 1 or one.waited >= PATIENCE):
                     one.settled = True
                     at_m, baseline_m = (own_m, other_m)[::sign]
                     found.append(

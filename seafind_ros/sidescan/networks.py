@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from scipy.special import expit
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.settings import InferenceSettings, SidescanSettings
 from seafind_ros.inference import folder
 from seafind_ros.inference.session import Session
-from seafind_ros.settings import InferenceSettings, SidescanSettings
 from seafind_ros.sidescan import levels
 
 STRIDE_PX = 4  # of the detectors' maps

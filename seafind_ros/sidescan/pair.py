@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
-from seafind_ros.navigation.coverage import Cover
+from seafind_ros.core.arrays import Array
+from seafind_ros.geometry.coverage import Cover
 from seafind_ros.sidescan import levels, symbolic
 from seafind_ros.sidescan.chain import Chain
 from seafind_ros.sidescan.networks import inner
@@ -41,8 +41,8 @@ def compare_rasters(before: Array, after: Array, chain: Chain, resolution_m: flo
     old, new = chain.networks.objects(before), chain.networks.objects(after)
     ours, theirs = grid.placed(old), second.grid.placed(new)
     is_gone, is_new, offset_m, tolerance_m = symbolic.unmatched(ours, theirs, tolerance_m)
-    is_gone &= symbolic.seen_share([second], ours[:, :2] + offset_m, tolerance_m) >= symbolic.LEAST_COVER
-    is_new &= symbolic.seen_share([first], theirs[:, :2] - offset_m, tolerance_m) >= symbolic.LEAST_COVER
+    is_gone &= symbolic.seen_share([second], ours[:, :2] + offset_m, tolerance_m) >= symbolic.MIN_COVER
+    is_new &= symbolic.seen_share([first], theirs[:, :2] - offset_m, tolerance_m) >= symbolic.MIN_COVER
     changes = {"disappeared": old[is_gone], "appeared": symbolic.shifted(new, -margin - grid.to_px(offset_m))[is_new]}
 
     flow = np.zeros_like(alignment.flow) + grid.to_px(offset_m).astype(np.float32)

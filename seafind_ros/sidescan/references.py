@@ -5,8 +5,8 @@ from math import cos, radians
 
 import numpy as np
 
-from seafind_ros.arrays import Array
-from seafind_ros.settings import Settings
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.settings import Settings
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.chain import Chain
 from seafind_ros.sidescan.swaths import Swath

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.records import SECOND_NS, Side
 from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.navigation.tie import Anchor
-from seafind_ros.records import SECOND_NS, Side
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.lines import Line
 from seafind_ros.sidescan.tiles import Grid, Tile
@@ -19,10 +19,10 @@ from seafind_ros.sidescan.tiles import Grid, Tile
 TILE_M, TILE_RAD = 18.0, np.radians(45)  # a tile ends at this run or this turn
 LIVE_HOP, LIVE_HOP_NS = 1 / 3, 4 * SECOND_NS  # compared tiles overlap, so that changes come soon and with context
 STORED_HOP = 0.7
-LEAST_STEP = 1e-3  # of a tile: a ping that adds less, as in hovering, is passed over
+MIN_STEP = 1e-3  # of a tile: a ping that adds less, as in hovering, is passed over
 JUMP_M = 2.0
 WIDEST_GAP_M = 1.2  # between pings, on the outside of a turn
-LEAST_LINES = 12
+MIN_LINES = 12
 DROPOUT = 0.55  # of the neighbouring pings' level
 
 
@@ -54,7 +54,7 @@ class SwathMaker:
             turn_rad = abs(remainder(line.look_rad - last.look_rad, tau))
             if step_m > JUMP_M or turn_rad > TILE_RAD / 3 or len(line.intensity) != len(last.intensity):
                 swaths, progress = self.flush(), 0.0
-            elif (step := max(step_m / TILE_M, self._turned_rad(line) / TILE_RAD)) < LEAST_STEP:
+            elif (step := max(step_m / TILE_M, self._turned_rad(line) / TILE_RAD)) < MIN_STEP:
                 return self._due(line.stamp_ns)
             else:
                 progress += step
@@ -87,7 +87,7 @@ class SwathMaker:
 
     def _swath(self) -> list[Swath]:
         lines = [line for _, line in self._lines]
-        if len(lines) < LEAST_LINES:
+        if len(lines) < MIN_LINES:
             return []
         ratio = self._evened(np.array([line.intensity for line in lines]))
         valid = np.isfinite(ratio)

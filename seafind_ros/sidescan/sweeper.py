@@ -1,8 +1,8 @@
 """Sensor records in, swaths out."""
 
+from seafind_ros.core.records import SIDES, Ping, Record
+from seafind_ros.core.settings import Settings
 from seafind_ros.navigation.navigator import Navigator
-from seafind_ros.records import SIDES, Ping, Record
-from seafind_ros.settings import Settings
 from seafind_ros.sidescan.lines import Line, LineMaker
 from seafind_ros.sidescan.swaths import Swath, SwathMaker
 

@@ -7,14 +7,14 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 from seafind_ros.sidescan.tiles import Grid, Tile
 
 SURE = 1.0  # log odds. It takes this to be a change, while any hint in the other pass is enough to be none.
 FIRM = -1.0  # far from where it should be, a partner must be more than a hint
 SAME_M = 1.8  # an object's two sides can lie this far apart
 CLUTTER_M, CLUTTER = 4.0, 5  # this many objects, in both passes together, within this distance cannot be told apart
-LEAST_COVER = 0.75
+MIN_COVER = 0.75
 CELL_PX = 10
 TOLERANCE_SIGMAS = 2.5
 _SPREAD = np.stack(np.meshgrid(*[ndtri((np.arange(7) + 0.5) / 7)] * 2), -1).reshape(-1, 2)  # 49 equally likely errors
@@ -65,7 +65,7 @@ def judgeable(
     cells = np.array(grid.shape) // CELL_PX + 1
     places_m = grid.to_m((np.argwhere(np.ones(cells))[:, ::-1] + 0.5) * CELL_PX) + shift_m
     share = seen_share(others, places_m, tolerance_m)
-    masks = share > 1 - LEAST_COVER, (share >= LEAST_COVER) & ~cluttered(places_m, objects[objects[:, 2] > FIRM, :2])
+    masks = share > 1 - MIN_COVER, (share >= MIN_COVER) & ~cluttered(places_m, objects[objects[:, 2] > FIRM, :2])
     known, judged = (
         mask.reshape(cells).repeat(CELL_PX, 0).repeat(CELL_PX, 1)[: grid.shape[0], : grid.shape[1]] for mask in masks
     )

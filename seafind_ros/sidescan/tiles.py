@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.networks import inner
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 from seafind_ros.sidescan.levels import grid
 from seafind_ros.simulation.naturals import lump
 from seafind_ros.simulation.noise import blotches, log_uniform

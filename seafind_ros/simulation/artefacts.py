@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 from seafind_ros.simulation.noise import log_uniform
 from seafind_ros.simulation.relief import Relief, Shape, from_grid, rectangle, rounded, slab, turned
 

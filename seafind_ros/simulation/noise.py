@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 
 T = TypeVar("T")
 

@@ -12,9 +12,9 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores
 from scipy.spatial.transform import Rotation
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.records import SECOND_NS, SIDES
 from seafind_ros.navigation import frames
-from seafind_ros.records import SECOND_NS, SIDES
 from seafind_ros.simulation.sonar import Sonar, Soundscape
 from seafind_ros.simulation.survey import Scenery, Survey
 from seafind_ros.sources.bag import typestore

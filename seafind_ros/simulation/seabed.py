@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 from seafind_ros.simulation.animals import mussel
 from seafind_ros.simulation.naturals import crust, frond, lump
 from seafind_ros.simulation.noise import any_colour, blotches, log_uniform, mix

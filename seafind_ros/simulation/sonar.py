@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 from seafind_ros.simulation import acoustics
 from seafind_ros.simulation.artefacts import ARTEFACTS
 

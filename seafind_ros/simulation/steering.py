@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 from seafind_ros.navigation import frames
 from seafind_ros.simulation.sonar import Echoer, Sonar
 from seafind_ros.simulation.survey import Survey, Target

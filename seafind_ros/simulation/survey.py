@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 from seafind_ros.navigation import frames
 from seafind_ros.simulation.animals import barrel_sponge
 from seafind_ros.simulation.artefacts import ARTEFACTS

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 from seafind_ros.simulation.animals import fish, ray, squid
 from seafind_ros.simulation.artefacts import disc
 from seafind_ros.simulation.noise import any_colour

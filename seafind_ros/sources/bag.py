@@ -15,9 +15,9 @@ import zstandard
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
 
-from seafind_ros.errors import DiveError
-from seafind_ros.limits import LARGEST_RECORD_BYTES
-from seafind_ros.settings import TopicSettings
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.limits import LARGEST_RECORD_BYTES
+from seafind_ros.core.settings import TopicSettings
 from seafind_ros.sources import made, topics
 from seafind_ros.sources.channels import CAMERA_INFO, Message, Stamped
 from seafind_ros.sources.definitions import DEFINITIONS

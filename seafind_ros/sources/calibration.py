@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import DiveError
-from seafind_ros.files import read_text
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.files import read_text
 from seafind_ros.navigation.frames import rigid
 
 CALIB_NUMBERS = 27  # for each camera: its size, matrix, four terms of distortion, rotation and translation

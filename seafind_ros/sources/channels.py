@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from seafind_ros.records import SIDES, Side
+from seafind_ros.core.records import SIDES, Side
 
 IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO, RAW_TYPE = "sensor_msgs/msg/CameraInfo", "marine_acoustic_msgs/msg/RawSonarImage"

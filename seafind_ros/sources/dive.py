@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from seafind_ros.errors import DiveError
-from seafind_ros.settings import Settings
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.settings import Settings
 from seafind_ros.sources.channels import Dive
 from seafind_ros.sources.folder import SUFFIXES as IMAGES
 from seafind_ros.sources.folder import Folder
@@ -12,7 +12,7 @@ from seafind_ros.sources.jsf import JSF
 from seafind_ros.sources.logs import SonarLog
 
 BAGS = (".mcap", ".db3", ".bag", ".mcap.zstd", ".db3.zstd", ".bag.active")
-MOST_FOLDERS = 200  # that are searched below a dive's own
+MAX_FOLDERS = 200  # that are searched below a dive's own
 
 
 def open_dive(path: Path, settings: Settings) -> Dive:
@@ -29,7 +29,7 @@ def open_dive(path: Path, settings: Settings) -> Dive:
         return SonarLog(logs, JSF, settings)
 
     # An ACFR dive keeps its images in one folder below, and its poses in another.
-    below = {folder: files_in(folder) for folder in _folders(path)[:MOST_FOLDERS]}
+    below = {folder: files_in(folder) for folder in _folders(path)[:MAX_FOLDERS]}
     pictured = [path] if _ending(files, IMAGES) else [folder for folder in below if _ending(below[folder], IMAGES)]
     if len(pictured) > 1:
         raise DiveError(f"several folders hold images: {', '.join(map(str, pictured))}; give one of them")

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from seafind_ros.errors import DiveError
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.records import SECOND_NS, SIDES, Side
+from seafind_ros.core.settings import Settings
 from seafind_ros.navigation.frames import CAMERA_DOWN
-from seafind_ros.records import SECOND_NS, SIDES, Side
-from seafind_ros.settings import Settings
 from seafind_ros.sources import made, poses
 from seafind_ros.sources.calibration import is_calibration, read_calibration
 from seafind_ros.sources.channels import (

@@ -6,10 +6,10 @@ import struct
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import MessageError
-from seafind_ros.limits import MOST_PIXELS
-from seafind_ros.records import WORKING_PX, Picture
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import MessageError
+from seafind_ros.core.limits import MAX_PIXELS
+from seafind_ros.core.records import WORKING_PX, Picture
 
 SMALLEST_PX, NARROWEST = 32, 10
 JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
@@ -70,7 +70,7 @@ def compressed_picture(data: Array, image_format: str, longest_px: int = WORKING
         pixels = None
     # OpenCV 4 fills in the rest of a JPEG that was cut short, and the seam looks like an object's edge.
     if pixels is None or (content.startswith(JPEG_START) and content.rfind(JPEG_END) < content.rfind(JPEG_SCAN)):
-        raise MessageError(f"not a readable image of at most {MOST_PIXELS:,} pixels (format {image_format!r})")
+        raise MessageError(f"not a readable image of at most {MAX_PIXELS:,} pixels (format {image_format!r})")
     small = picture(np.atleast_3d(pixels), "bgr" if pixels.ndim > 2 else layout, longest_px)  # noqa: PLR2004
     return Picture(small.pixels, size_px or small.size_px)
 
@@ -89,8 +89,8 @@ def _stated_size(content: bytes) -> tuple[int, int] | None:
 
 
 def _check_size(size_px: tuple[int, int]) -> None:
-    if size_px[0] * size_px[1] > MOST_PIXELS:
-        raise MessageError(f"an image of {size_px[0]} x {size_px[1]} is over the limit of {MOST_PIXELS:,} pixels")
+    if size_px[0] * size_px[1] > MAX_PIXELS:
+        raise MessageError(f"an image of {size_px[0]} x {size_px[1]} is over the limit of {MAX_PIXELS:,} pixels")
 
 
 def picture(pixels: Array, layout: str, longest_px: int = WORKING_PX) -> Picture:

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import DiveError
-from seafind_ros.limits import MOST_SAMPLES
-from seafind_ros.records import SECOND_NS
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.limits import MAX_SAMPLES
+from seafind_ros.core.records import SECOND_NS
 from seafind_ros.sources.logs import CutShortError, LogFormat, LoggedPing, nearest
 from seafind_ros.sources.sonar import SOUND_SPEED_M_S
 
@@ -94,7 +94,7 @@ def _samples(head: dict[str, Any], data: bytes, path: Path) -> Array:
     count = (head["high_bits"] >> 8 & 15) << 16 | head["samples"]
     if head["format"] not in (ENVELOPE, ANALYTIC):
         raise DiveError(f"{path} holds samples of format {head['format']}; only envelope and analytic ones are read")
-    if len(data) < 2 * count * (1 + head["format"]) or head["first"] + count > MOST_SAMPLES:
+    if len(data) < 2 * count * (1 + head["format"]) or head["first"] + count > MAX_SAMPLES:
         raise DiveError(f"{path} holds a damaged ping: its samples do not fit")
     if head["format"] == ENVELOPE:
         amplitudes = np.frombuffer(data, "<u2", count).astype(np.float32)

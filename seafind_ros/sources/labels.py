@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from seafind_ros.errors import DiveError
+from seafind_ros.core.errors import DiveError
 from seafind_ros.sources.table import read_table
 
 BOXES = ("frame", "x0", "y0", "x1", "y1")

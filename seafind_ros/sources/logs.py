@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import DiveError
-from seafind_ros.records import SECOND_NS
-from seafind_ros.settings import Settings
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.records import SECOND_NS
+from seafind_ros.core.settings import Settings
 from seafind_ros.sources import made
 from seafind_ros.sources.channels import FIX, ODOMETRY, PINGS, Stamped
 
-LEAST_INTERVAL_NS = 1000  # a log's clock ticks in hundredths or thousandths, so pings can share a time
-LONGEST_HOLD_NS, MOST_HELD = 3 * SECOND_NS, 200  # a position that stands for longer is the vehicle standing
+MIN_INTERVAL_NS = 1000  # a log's clock ticks in hundredths or thousandths, so pings can share a time
+LONGEST_HOLD_NS, MAX_HELD = 3 * SECOND_NS, 200  # a position that stands for longer is the vehicle standing
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class SonarLog:
         plane, last_ns = made.Plane(self._settings.navigation.crs), 0
         for ping, at_m in _spread(self._placed(plane)):
             last_ns = (
-                max(ping.time_ns, last_ns + LEAST_INTERVAL_NS) if ping.time_ns > last_ns - SECOND_NS else ping.time_ns
+                max(ping.time_ns, last_ns + MIN_INTERVAL_NS) if ping.time_ns > last_ns - SECOND_NS else ping.time_ns
             )
             course, layback_m = (
                 value if isfinite(value) else 0 for value in (radians(ping.course_deg), ping.layback_m)
@@ -96,7 +96,7 @@ def _spread(pings: Iterator[tuple[LoggedPing, Array]]) -> Iterator[tuple[LoggedP
     held: list[tuple[LoggedPing, Array]] = []
     try:
         for ping, at_m in pings:
-            standing = held and (abs(ping.time_ns - held[0][0].time_ns) > LONGEST_HOLD_NS or len(held) >= MOST_HELD)
+            standing = held and (abs(ping.time_ns - held[0][0].time_ns) > LONGEST_HOLD_NS or len(held) >= MAX_HELD)
             if held and (standing or (at_m != held[0][1]).any()):
                 step_m = 0 if standing else (at_m - held[0][1]) / len(held)
                 yield from ((earlier, start_m + index * step_m) for index, (earlier, start_m) in enumerate(held))

@@ -8,9 +8,9 @@ import numpy as np
 import pymap3d
 from scipy.spatial.transform import Rotation
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import DiveError
-from seafind_ros.records import SECOND_NS, Side
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.records import SECOND_NS, Side
 from seafind_ros.sources.channels import ALTITUDE, CAMERA_INFO, CAMERAS, FIX, MOUNTS, ODOMETRY, PINGS, Message
 
 BODY = "base_link"

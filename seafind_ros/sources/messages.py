@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import MessageError
-from seafind_ros.navigation.frames import rigid
-from seafind_ros.records import (
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import MessageError
+from seafind_ros.core.records import (
     SECOND_NS,
     WORKING_PX,
     Altitude,
@@ -23,6 +22,7 @@ from seafind_ros.records import (
     Record,
     stamp_text,
 )
+from seafind_ros.navigation.frames import rigid
 from seafind_ros.sources import images, sonar
 from seafind_ros.sources.channels import (
     ALTITUDE,

@@ -9,11 +9,11 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import DiveError
-from seafind_ros.files import read_text
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.files import read_text
+from seafind_ros.core.records import SECOND_NS
 from seafind_ros.navigation import frames
-from seafind_ros.records import SECOND_NS
 from seafind_ros.sources import made
 from seafind_ros.sources.channels import Message
 from seafind_ros.sources.table import Row, read_table

@@ -11,8 +11,8 @@ import rasterio.warp
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import DiveError
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import DiveError
 
 WGS84 = "EPSG:4326"
 COLOUR_BANDS = 3

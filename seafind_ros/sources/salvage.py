@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 import lz4.frame
 import zstandard
 
-from seafind_ros.limits import LARGEST_RECORD_BYTES
+from seafind_ros.core.limits import LARGEST_RECORD_BYTES
 
 MCAP_MAGIC, ROS1_MAGIC, SQLITE_MAGIC = b"\x89MCAP0\r\n", b"#ROSBAG V2.0\n", b"SQLite format 3\0"
 SCHEMA, CHANNEL, MESSAGE, CHUNK = 3, 4, 5, 6  # MCAP's opcodes

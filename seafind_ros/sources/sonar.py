@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import MessageError
-from seafind_ros.limits import MOST_SAMPLES
-from seafind_ros.records import SIDES, Ping, Side
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import MessageError
+from seafind_ros.core.limits import MAX_SAMPLES
+from seafind_ros.core.records import SIDES, Ping, Side
 from seafind_ros.sources.channels import IMAGE, PINGS, RAW_TYPE, SMARC
 
 SAMPLE_TYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8")  # by SonarImageData.dtype
 ROW_TYPES = {"mono8": "u1", "8uc1": "u1", "mono16": "u2", "16uc1": "u2", "16sc1": "i2", "32sc1": "i4", "32fc1": "f4"}
 SOUND_SPEED_M_S = 1500.0
-FEWEST_SAMPLES = 32
+MIN_SAMPLES = 32
 
 
 def _from_ping(body: Any, stamp_ns: int, frame_id: str, _: Side | None) -> Iterator[Ping]:
@@ -69,10 +69,8 @@ def _positive(value: float) -> float | None:
 
 
 def _amplitudes(samples: Array) -> Array:
-    if not FEWEST_SAMPLES <= len(samples) <= MOST_SAMPLES:
-        raise MessageError(
-            f"a ping has {len(samples)} samples a side; from {FEWEST_SAMPLES} to {MOST_SAMPLES} are read"
-        )
+    if not MIN_SAMPLES <= len(samples) <= MAX_SAMPLES:
+        raise MessageError(f"a ping has {len(samples)} samples a side; from {MIN_SAMPLES} to {MAX_SAMPLES} are read")
     with np.errstate(over="ignore", invalid="ignore"):
         values = samples.astype(np.float32)
     if not (finite := np.isfinite(values)).any():

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
 
-from seafind_ros.errors import DiveError
-from seafind_ros.files import read_text
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.files import read_text
 
 # Each column under the names that it goes by, without case, spaces or units.
 _NAMES = {

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from seafind_ros.errors import DiveError
-from seafind_ros.records import SIDES
-from seafind_ros.settings import TopicSettings
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.records import SIDES
+from seafind_ros.core.settings import TopicSettings
 from seafind_ros.sources.channels import (
     ALTITUDE,
     CAMERA_INFO,

@@ -19,9 +19,9 @@ from pyxtf import (
     XTFPingHeader,
 )
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import DiveError
-from seafind_ros.records import SECOND_NS
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.records import SECOND_NS
 from seafind_ros.sources.logs import CutShortError, LogFormat, LoggedPing, nearest
 
 FORMAT_BYTE, PACKET_MAGIC, NAV_DEGREES = 123, 0xFACE, 3

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 
 
 class Block(nn.Module):

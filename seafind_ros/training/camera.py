@@ -9,17 +9,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.density import Density
 from seafind_ros.camera.examples import Examples
 from seafind_ros.camera.mask import ValidityMask
 from seafind_ros.camera.model import Code, Model
-from seafind_ros.contacts.review import Judged
-from seafind_ros.errors import ContactError, DiveError
-from seafind_ros.files import new_folder
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import ContactError, DiveError
+from seafind_ros.core.files import new_folder
+from seafind_ros.core.progress import Progress
+from seafind_ros.core.settings import Settings, changed
 from seafind_ros.inference import folder
-from seafind_ros.progress import Progress
-from seafind_ros.settings import Settings, changed
+from seafind_ros.review.verdicts import Judged
 from seafind_ros.sources.labels import Label, frame_key
 from seafind_ros.training.examples import Example, fit_examples, in_context
 from seafind_ros.training.frames import Photograph, read_frames, site_name, spread

@@ -13,8 +13,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.deep import DEEP_INPUT_PX, DEEP_PATCH_PX
+from seafind_ros.core.arrays import Array
 from seafind_ros.inference import folder
 from seafind_ros.training.export import IR_VERSION, OPSET
 

@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.examples import Examples, directions
 from seafind_ros.camera.pictures import THUMBNAIL_MARGIN, THUMBNAIL_MARGIN_PX
+from seafind_ros.core.arrays import Array
 from seafind_ros.simulation.noise import mix
 
 PROBE_STEPS = 200

@@ -17,7 +17,7 @@ import torch
 from onnx import numpy_helper
 from onnxruntime import quantization
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 
 OPSET, IR_VERSION = 18, 8  # what the ONNX Runtime of JetPack 6 reads
 HALF = ".half"

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 from seafind_ros.inference import folder
 from seafind_ros.training.backbone import Backbone, WideStem
 from seafind_ros.training.export import exported, folded, write_graph, write_quantised

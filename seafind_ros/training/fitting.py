@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from seafind_ros.progress import Progress
+from seafind_ros.core.progress import Progress
 
 
 def batch(arrays: Sequence[object], device: torch.device) -> Tensor:

@@ -7,11 +7,11 @@ from typing import NamedTuple, TypeVar
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.mask import is_featureless
-from seafind_ros.errors import DiveError, MessageError
-from seafind_ros.records import Frame
-from seafind_ros.settings import Settings
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import DiveError, MessageError
+from seafind_ros.core.records import Frame
+from seafind_ros.core.settings import Settings
 from seafind_ros.sources.dive import open_dive
 from seafind_ros.sources.folder import SUFFIXES
 from seafind_ros.sources.labels import frame_key

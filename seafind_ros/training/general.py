@@ -12,14 +12,14 @@ import torch
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera import fine
 from seafind_ros.camera.deep import DeepEncoder
 from seafind_ros.camera.density import Gaussian
-from seafind_ros.errors import ModelError
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import ModelError
+from seafind_ros.core.progress import Progress
+from seafind_ros.core.settings import InferenceSettings
 from seafind_ros.inference.session import cores
-from seafind_ros.progress import Progress
-from seafind_ros.settings import InferenceSettings
 from seafind_ros.simulation.noise import pick
 from seafind_ros.simulation.seabed import HABITATS
 from seafind_ros.training.deep_vae import DeepVae

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 from seafind_ros.sidescan.levels import grid, image_levels
 from seafind_ros.simulation import acoustics
 from seafind_ros.simulation.acoustics import Terrain

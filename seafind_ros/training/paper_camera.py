@@ -9,19 +9,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from seafind_ros.errors import DiveError
-from seafind_ros.files import new_folder
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.files import new_folder
+from seafind_ros.core.progress import Progress
+from seafind_ros.core.settings import Settings
 from seafind_ros.inference import folder
 from seafind_ros.papers.camera import INPUT_PX, heatmap, pixels
-from seafind_ros.progress import Progress
-from seafind_ros.settings import Settings
 from seafind_ros.training.export import write_graph
 from seafind_ros.training.frames import read_frames, site_name
 
 WIDTHS = (3, 32, 64, 128, 256, 256)
 SMALLEST = (2, 3)  # rows and columns after five halvings of 64 x 80
 RATE, BATCH, VALIDATION, PATIENCE = 1e-3, 16, 0.3, 3
-MOST_EPOCHS, LEAST_BATCHES = 200, 20  # a small site is passed over several times in each epoch
+MAX_EPOCHS, MIN_BATCHES = 200, 20  # a small site is passed over several times in each epoch
 PIXEL_SIGMA = 0.1
 ERROR_QUANTILE = 0.97  # of the validation frames' errors: where a heatmap is cut into regions
 
@@ -66,8 +66,8 @@ def train_pixel_vae(
         validation, training = frames[torch.randperm(len(frames))].tensor_split([held])
         vae = PixelVae(settings.paper.latent_size).to(device)
         optimiser, losses, best = torch.optim.Adam(vae.parameters(), RATE, fused=True), list[float](), vae
-        batches = max(len(training) // BATCH, LEAST_BATCHES)
-        for epoch in progress(range(epochs or MOST_EPOCHS), "Training"):
+        batches = max(len(training) // BATCH, MIN_BATCHES)
+        for epoch in progress(range(epochs or MAX_EPOCHS), "Training"):
             vae.train()
             for _ in range(batches):
                 images = training[torch.randint(len(training), (BATCH,))]

@@ -12,12 +12,12 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seafind_ros.arrays import Array
-from seafind_ros.files import new_folder
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.files import new_folder
+from seafind_ros.core.progress import Progress
 from seafind_ros.inference import folder
 from seafind_ros.papers import difference
 from seafind_ros.papers.sidescan import GRAPHS, MULTIPLES_PX
-from seafind_ros.progress import Progress
 from seafind_ros.sidescan import levels
 from seafind_ros.simulation.noise import log_uniform
 from seafind_ros.training.export import write_graph

@@ -8,15 +8,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.examples import Examples
 from seafind_ros.camera.mask import ValidityMask
 from seafind_ros.camera.model import Model
 from seafind_ros.camera.peaks import Peaks
-from seafind_ros.files import new_folder
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.files import new_folder
+from seafind_ros.core.progress import Progress
+from seafind_ros.core.settings import Settings, changed
 from seafind_ros.inference import folder
-from seafind_ros.progress import Progress
-from seafind_ros.settings import Settings, changed
 from seafind_ros.simulation.noise import pick
 from seafind_ros.training import general
 from seafind_ros.training.dino import write_encoder

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 from seafind_ros.simulation.animals import ANIMALS, eel, fish, scallop, star
 from seafind_ros.simulation.artefacts import ARTEFACTS, panel
 from seafind_ros.simulation.naturals import NATURALS, blade, lump, slab_of_rock

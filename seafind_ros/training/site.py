@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
 from seafind_ros.camera.density import Density
 from seafind_ros.camera.mask import ValidityMask, resized
 from seafind_ros.camera.model import MIN_SEABED, Code, Model, Scores, plain_seabed
 from seafind_ros.camera.views import Views
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.progress import Progress
 from seafind_ros.inference.session import cores
-from seafind_ros.progress import Progress
 from seafind_ros.training.examples import Example, box_mask
 
 MAX_WORKERS = 8

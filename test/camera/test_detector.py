@@ -7,8 +7,8 @@ from helpers import SHORT, exposures, records, search, settings, showing
 
 from seafind_ros.camera.density import Density
 from seafind_ros.camera.detector import Detector
-from seafind_ros.errors import ModelError
-from seafind_ros.records import Calibration, Odometry
+from seafind_ros.core.errors import ModelError
+from seafind_ros.core.records import Calibration, Odometry
 from seafind_ros.simulation.seabed import HABITATS
 from seafind_ros.simulation.survey import Target
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from seafind_ros.camera import lens
 from seafind_ros.camera.ground import Ground
 from seafind_ros.camera.shot import Shot
-from seafind_ros.records import SECOND_NS, Altitude, Calibration, Frame, Odometry
-from seafind_ros.settings import Settings
+from seafind_ros.core.records import SECOND_NS, Altitude, Calibration, Frame, Odometry
+from seafind_ros.core.settings import Settings
 from seafind_ros.simulation.recording import START_NS, true_position
 
 SURVEY = replace(SHORT, targets=(), habitats=("reef",), line_length_m=1.5)

@@ -8,8 +8,8 @@ import pytest
 from helpers import SHORT, contacts, covered_m2, exposures, records, search, settings, showing
 
 from seafind_ros.camera.mask import ValidityMask
-from seafind_ros.errors import SettingsError
-from seafind_ros.navigation.coverage import Cover
+from seafind_ros.core.errors import SettingsError
+from seafind_ros.geometry.coverage import Cover
 from seafind_ros.replay import replay
 
 

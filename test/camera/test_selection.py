@@ -14,10 +14,10 @@ from seafind_ros.camera.height import Height
 from seafind_ros.camera.selection import FrameSelector
 from seafind_ros.camera.shot import Shot
 from seafind_ros.camera.views import windows
-from seafind_ros.navigation.coverage import depth_inside
-from seafind_ros.records import SECOND_NS, Picture
+from seafind_ros.core.records import SECOND_NS, Picture
+from seafind_ros.core.settings import Settings
+from seafind_ros.geometry.coverage import depth_inside
 from seafind_ros.replay import replay
-from seafind_ros.settings import Settings
 from seafind_ros.simulation.recording import write_bag
 from seafind_ros.simulation.survey import Target
 

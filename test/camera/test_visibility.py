@@ -10,10 +10,10 @@ from helpers import SHORT, coverage, exposures, records, rows, search, showing
 from seafind_ros.camera.visibility import Visibility
 from seafind_ros.contacts.logbook import Logbook
 from seafind_ros.contacts.store import Store
-from seafind_ros.findings import FrameResult
-from seafind_ros.navigation.coverage import Cover
+from seafind_ros.core.results import FrameResult
+from seafind_ros.core.settings import Settings
+from seafind_ros.geometry.coverage import Cover
 from seafind_ros.replay import replay
-from seafind_ros.settings import Settings
 from seafind_ros.simulation.seabed import reef
 
 REEF = reef(np.random.default_rng(0), (384, 512)) * 255

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from helpers import odometry, settings
 
-from seafind_ros.contacts.contact import MOST_VIEWS
+from seafind_ros.contacts.contact import MAX_VIEWS
 from seafind_ros.contacts.logbook import Logbook
 from seafind_ros.contacts.store import Store
-from seafind_ros.errors import ContactError, OutputError
-from seafind_ros.findings import Change, Detection, FrameResult, SwathResult
-from seafind_ros.navigation.boxes import EarthBox, SeabedBox
-from seafind_ros.navigation.coverage import Cells
-from seafind_ros.records import SECOND_NS, Fix
+from seafind_ros.core.errors import ContactError, OutputError
+from seafind_ros.core.records import SECOND_NS, Fix
+from seafind_ros.core.results import Change, Detection, FrameResult, SwathResult
+from seafind_ros.geometry.boxes import EarthBox, SeabedBox
+from seafind_ros.geometry.coverage import Cells
 
 
 @pytest.fixture
@@ -90,7 +90,7 @@ def test_one_faint_sighting_is_not_reported_but_three_are(logbook):
 def test_hovering_does_not_grow_a_contact(logbook):
     jitter = np.random.default_rng(0).normal(0, 0.02, (300, 2))
     (contact,) = fly(logbook, {second: [seen(*at)] for second, at in enumerate(jitter)}, range(300))
-    assert (contact.sightings("camera"), len(contact.best.views) <= MOST_VIEWS) == (300, True)
+    assert (contact.sightings("camera"), len(contact.best.views) <= MAX_VIEWS) == (300, True)
 
 
 def test_a_restart_resumes_ids_track_and_tie(logbook, tmp_path):
@@ -170,7 +170,7 @@ def test_a_verdict_outlasts_new_sightings_and_an_unknown_id_changes_nothing(logb
 
 
 def test_past_the_limit_on_contacts_sightings_are_counted_and_said(logbook, monkeypatch):
-    monkeypatch.setattr("seafind_ros.contacts.logbook.MOST_CONTACTS", 2)
+    monkeypatch.setattr("seafind_ros.contacts.logbook.MAX_CONTACTS", 2)
     assert len(fly(logbook, {second: [seen(5 * second)] for second in range(4)}, range(4))) == 2
     assert any(remark.startswith("2 sightings make no contact") for remark in logbook.remarks())
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 from seafind_ros.camera.visibility import Visibility
-from seafind_ros.errors import DiveError
+from seafind_ros.core.errors import DiveError
 from seafind_ros.evaluation.evaluate import evaluate_dive, evaluate_pair
 from seafind_ros.evaluation.figures import Ranking, rate, share
 from seafind_ros.evaluation.inserted import with_object

@@ -7,7 +7,7 @@ import pytest
 from helpers import settings
 
 from seafind_ros.camera.detector import Detector
-from seafind_ros.errors import ModelError
+from seafind_ros.core.errors import ModelError
 from seafind_ros.inference.folder import GENERAL_MODEL
 
 

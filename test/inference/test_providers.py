@@ -7,7 +7,7 @@ from helpers import SHORT, settings
 
 from seafind_ros.camera.deep import DeepEncoder
 from seafind_ros.camera.detector import Detector
-from seafind_ros.errors import ModelError
+from seafind_ros.core.errors import ModelError
 from seafind_ros.inference.binding import Bound
 from seafind_ros.inference.folder import GENERAL_MODEL
 from seafind_ros.inference.session import gpu_providers

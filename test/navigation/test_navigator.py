@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from seafind_ros.core.records import SECOND_NS, Altitude, Fix, Mount
+from seafind_ros.geometry.boxes import SeabedBox
+from seafind_ros.geometry.coverage import Cells, Cover, Coverage
 from seafind_ros.navigation import frames
-from seafind_ros.navigation.boxes import SeabedBox
-from seafind_ros.navigation.coverage import Cells, Cover, Coverage
 from seafind_ros.navigation.navigator import Navigator
-from seafind_ros.records import SECOND_NS, Altitude, Fix, Mount
 
 ORIGIN = (-35.07, 150.73)
 

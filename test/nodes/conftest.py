@@ -12,8 +12,8 @@ from threading import Event
 
 import pytest
 
-from seafind_ros.records import SECOND_NS
-from seafind_ros.settings import Settings
+from seafind_ros.core.records import SECOND_NS
+from seafind_ros.core.settings import Settings
 from seafind_ros.simulation import recording
 from seafind_ros.sources.channels import Message
 

@@ -21,17 +21,17 @@ from seafind_ros.msg import AnomalyArray, ChangeArray, ContactArray
 from seafind_ros.srv import AcousticReport, ListContacts
 
 from seafind_ros.camera.detector import Detector
-from seafind_ros.findings import Detection, FrameResult
+from seafind_ros.core.records import SECOND_NS
+from seafind_ros.core.results import Detection, FrameResult
+from seafind_ros.core.settings import Settings
+from seafind_ros.geometry.boxes import SeabedBox
 from seafind_ros.inference.folder import FINE_GRAPHS, GENERAL_MODEL, digest
-from seafind_ros.navigation.boxes import SeabedBox
 from seafind_ros.nodes.base import RECENT_S
 from seafind_ros.nodes.camera_anomaly import SAVE_EVERY_S
 from seafind_ros.nodes.convert import anomaly_array
 from seafind_ros.nodes.inputs import FRAMES_QOS
 from seafind_ros.outputs.folder import open_logbook
-from seafind_ros.records import SECOND_NS
 from seafind_ros.replay import replay
-from seafind_ros.settings import Settings
 from seafind_ros.simulation import recording
 from seafind_ros.simulation.survey import Target
 from seafind_ros.sources.channels import ALTITUDE, COMPRESSED, ODOMETRY, PINGS

@@ -16,8 +16,8 @@ from sensor_msgs.msg import Image, NavSatFix
 from std_srvs.srv import SetBool
 from visualization_msgs.msg import MarkerArray
 
-from seafind_ros.contacts import acoustic
-from seafind_ros.records import SECOND_NS
+from seafind_ros.core.records import SECOND_NS
+from seafind_ros.mission import acoustic
 from seafind_ros.replay import build_baseline
 from seafind_ros.simulation import recording, steering
 from seafind_ros.simulation.survey import Target

@@ -9,8 +9,8 @@ import vendors
 from helpers import NEW, SHORT, STAYS, assert_changes, contacts, errors_m, rewritten, sonar_survey
 
 pytest.importorskip("seafind_ros.msg", reason="the package is not built for ROS 2: use make test")
+from seafind_ros.core.settings import Settings, changed
 from seafind_ros.replay import replay
-from seafind_ros.settings import Settings, changed
 from seafind_ros.simulation.recording import write_messages
 from seafind_ros.sources.definitions import DEFINITIONS
 

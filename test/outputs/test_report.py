@@ -9,10 +9,10 @@ import pytest
 from helpers import SHORT, contacts, odometry, seafind, settings
 from playwright.sync_api import sync_playwright
 
-from seafind_ros.findings import Detection, FrameResult
-from seafind_ros.navigation.boxes import SeabedBox
+from seafind_ros.core.records import SECOND_NS
+from seafind_ros.core.results import Detection, FrameResult
+from seafind_ros.geometry.boxes import SeabedBox
 from seafind_ros.outputs.folder import OutputFolder
-from seafind_ros.records import SECOND_NS
 from seafind_ros.replay import replay
 from seafind_ros.simulation.survey import Scenery
 

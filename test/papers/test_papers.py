@@ -7,7 +7,7 @@ from helpers import SHORT, contacts, errors_m, rows, seafind, settings
 
 pytest.importorskip("torch")
 from seafind_ros.compare import compare
-from seafind_ros.errors import ModelError
+from seafind_ros.core.errors import ModelError
 from seafind_ros.papers import difference, latents
 from seafind_ros.papers.sidescan import open_chain
 from seafind_ros.replay import replay

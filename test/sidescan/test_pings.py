@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from seafind_ros.errors import MessageError
-from seafind_ros.records import SECOND_NS, Ping
+from seafind_ros.core.errors import MessageError
+from seafind_ros.core.records import SECOND_NS, Ping
 from seafind_ros.sidescan.lines import track_bottom
 from seafind_ros.sidescan.sweeper import Sweeper
 from seafind_ros.sidescan.tiles import Grid

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from helpers import GONE, NEW, STAYS, assert_changes, contacts, metres_between, rows, sonar_survey
 
-from seafind_ros.errors import BaselineError, DiveError
+from seafind_ros.core.errors import BaselineError, DiveError
 from seafind_ros.replay import build_baseline, replay
 from seafind_ros.simulation import recording
 from seafind_ros.simulation.recording import true_position, write_bag

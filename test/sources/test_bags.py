@@ -12,10 +12,10 @@ from rosbags.convert import convert
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin
 from rosbags.typesys import Stores
 
-from seafind_ros.errors import DiveError
-from seafind_ros.records import Frame, Mount, Odometry
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.records import Frame, Mount, Odometry
+from seafind_ros.core.settings import Settings
 from seafind_ros.replay import replay
-from seafind_ros.settings import Settings
 from seafind_ros.simulation.recording import write_messages
 from seafind_ros.sources.bag import typestore
 from seafind_ros.sources.channels import ALTITUDE, MOUNTS

@@ -4,8 +4,8 @@ from math import inf, nan
 import pytest
 from helpers import SHORT
 
-from seafind_ros.errors import DiveError, MessageError
-from seafind_ros.settings import Settings, TopicSettings
+from seafind_ros.core.errors import DiveError, MessageError
+from seafind_ros.core.settings import Settings, TopicSettings
 from seafind_ros.simulation import recording
 from seafind_ros.sources.channels import ALTITUDE, CAMERA_INFO, COMPRESSED, FIX, IMAGE, ODOMETRY, RAW_TYPE, Message
 from seafind_ros.sources.dive import open_dive

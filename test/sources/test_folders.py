@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from seafind_ros.errors import DiveError, SeafindError
+from seafind_ros.core.errors import DiveError, SeafindError
 from seafind_ros.navigation import frames
 from seafind_ros.replay import replay
 from seafind_ros.simulation.recording import mosaic, true_position

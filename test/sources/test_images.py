@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seafind_ros.camera.mask import is_dark, is_featureless
-from seafind_ros.errors import MessageError
+from seafind_ros.core.errors import MessageError
 from seafind_ros.simulation.recording import mosaic
 from seafind_ros.sources import images
 

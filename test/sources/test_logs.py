@@ -9,8 +9,8 @@ from helpers import metres_between, settings
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seafind_ros.errors import DiveError, MessageError
-from seafind_ros.records import Fix, Odometry, Ping
+from seafind_ros.core.errors import DiveError, MessageError
+from seafind_ros.core.records import Fix, Odometry, Ping
 from seafind_ros.sources.dive import open_dive
 from seafind_ros.sources.messages import decode
 

@@ -13,11 +13,11 @@ from safetensors.torch import save_file
 from seafind_ros.camera.density import Gaussian
 from seafind_ros.camera.detector import Detector
 from seafind_ros.camera.fine import FineVae
-from seafind_ros.errors import DiveError
+from seafind_ros.core.errors import DiveError
+from seafind_ros.core.progress import silent
+from seafind_ros.core.settings import InferenceSettings, Settings
 from seafind_ros.inference.folder import GENERAL_MODEL
-from seafind_ros.progress import silent
 from seafind_ros.replay import replay
-from seafind_ros.settings import InferenceSettings, Settings
 from seafind_ros.sidescan.networks import Networks
 from seafind_ros.simulation.animals import barrel_sponge, star
 from seafind_ros.simulation.artefacts import box

@@ -12,8 +12,8 @@ import pymap3d
 
 from seafind_ros.contacts.contact import State
 from seafind_ros.contacts.logbook import Logbook, Reported
-from seafind_ros.errors import ContactError
-from seafind_ros.records import SECOND_NS
+from seafind_ros.core.errors import ContactError
+from seafind_ros.core.records import SECOND_NS
 
 CONTACT, THUMBNAIL = 0x11, 0x12  # the first byte: version 1, then the kind of frame
 _HEAD = struct.Struct(">BHBH")  # that byte, the dive's tag, and an id of 24 bits

@@ -4,7 +4,7 @@ import ctypes
 import os
 import platform
 
-from seafind_ros.limits import MOST_PIXELS
+from seafind_ros.core.limits import MAX_PIXELS
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
@@ -14,7 +14,7 @@ def tune_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # OpenCV remarks on every unusual TIFF tag; real faults are ours to word.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
-    os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MOST_PIXELS))
+    os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_PIXELS))
     # By default each 10 MB frame is mapped afresh, and its page faults cost more than decoding it.
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)

@@ -9,7 +9,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 
 CELL_M = 0.25
 BLOCK = 256  # cells a side

@@ -8,12 +8,12 @@ from helpers import metres_between, odometry, settings
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seafind_ros.contacts import acoustic
 from seafind_ros.contacts.logbook import Logbook
 from seafind_ros.contacts.store import Store
-from seafind_ros.errors import ContactError
-from seafind_ros.findings import Detection, FrameResult
-from seafind_ros.navigation.boxes import SeabedBox
+from seafind_ros.core.errors import ContactError
+from seafind_ros.core.results import Detection, FrameResult
+from seafind_ros.geometry.boxes import SeabedBox
+from seafind_ros.mission import acoustic
 from seafind_ros.simulation.noise import blotches
 
 PICTURE = cv2.imencode(

@@ -8,15 +8,15 @@ import cv2
 import numpy as np
 from scipy.special import ndtr
 
-from seafind_ros.arrays import Array
-from seafind_ros.errors import ContactError
-from seafind_ros.navigation import dubins
-from seafind_ros.navigation.dubins import Pose
-from seafind_ros.settings import RevisitSettings
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import ContactError
+from seafind_ros.core.settings import RevisitSettings
+from seafind_ros.mission import dubins
+from seafind_ros.mission.dubins import Pose
 
 SIGMAS = 2.8  # how far the pattern reaches from the contact
 OVERLAP = 0.25  # of neighbouring lines' footprints
-MOST_LINES = 25
+MAX_LINES = 25
 HEADINGS = 4
 
 
@@ -52,7 +52,7 @@ class Planner:
         axes = np.array([[np.cos(heading), np.sin(heading)], [-np.sin(heading), np.cos(heading)]])
         along_m, across_m = np.sqrt((axes @ covariance_m2 @ axes.T).diagonal())
         spacing_m, ahead = (1 - OVERLAP) * self.swath_m, np.exp(1j * heading)
-        count = min(ceil((2 * SIGMAS * across_m + length_m) / spacing_m), MOST_LINES)
+        count = min(ceil((2 * SIGMAS * across_m + length_m) / spacing_m), MAX_LINES)
         lines = []  # each with the share that it sees; the middle ones first
         for offset_m in sorted((np.arange(count) - (count - 1) / 2) * spacing_m, key=abs):
             half_m = SIGMAS * along_m + (length_m + self.swath_m) / 2

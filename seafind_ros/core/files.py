@@ -8,15 +8,15 @@ from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryDirectory
 
-from seafind_ros.dives import new_dive_id
-from seafind_ros.errors import OutputError, SeafindError
-from seafind_ros.limits import MOST_TEXT_BYTES
+from seafind_ros.core.dives import new_dive_id
+from seafind_ros.core.errors import OutputError, SeafindError
+from seafind_ros.core.limits import MAX_TEXT_BYTES
 
 
 def read_text(path: Path) -> str:
     """A file that a person typed or saved."""
-    if path.stat().st_size > MOST_TEXT_BYTES:
-        raise SeafindError(f"{path} is over the limit of {MOST_TEXT_BYTES >> 20} MB for a text file")
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise SeafindError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MB for a text file")
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 
 Side = Literal["left", "right"]
 SIDES: tuple[Side, ...] = ("left", "right")  # for a sonar, port and starboard

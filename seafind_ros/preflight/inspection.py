@@ -9,12 +9,12 @@ from statistics import median
 import numpy as np
 import yaml
 
-from seafind_ros.errors import DiveError, MessageError
+from seafind_ros.core.errors import DiveError, MessageError
+from seafind_ros.core.progress import Progress, silent
+from seafind_ros.core.records import SECOND_NS, Altitude, Calibration, Fix, Frame, Odometry, Ping, Record
+from seafind_ros.core.settings import MountSettings, Settings
 from seafind_ros.navigation import frames
 from seafind_ros.navigation.navigator import Navigator
-from seafind_ros.progress import Progress, silent
-from seafind_ros.records import SECOND_NS, Altitude, Calibration, Fix, Frame, Odometry, Ping, Record
-from seafind_ros.settings import MountSettings, Settings
 from seafind_ros.sources.channels import MOUNTS, Channel, Dive
 from seafind_ros.sources.dive import open_dive
 from seafind_ros.sources.messages import decode, stamp_ns

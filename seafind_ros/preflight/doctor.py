@@ -9,15 +9,15 @@ from tempfile import TemporaryFile
 from xml.etree import ElementTree as ET
 
 from seafind_ros.camera.detector import Detector
-from seafind_ros.errors import SeafindError
-from seafind_ros.files import free_bytes, nearest_existing
+from seafind_ros.core.errors import SeafindError
+from seafind_ros.core.files import free_bytes, nearest_existing
+from seafind_ros.core.settings import Settings
 from seafind_ros.papers.sidescan import open_chain
-from seafind_ros.settings import Settings
 from seafind_ros.sidescan.baseline import Baseline
 
 OK, WARN, FAIL = "ok", "warning", "FAILED"
-LEAST_GB, AMPLE_GB = 0.2, 5.0
-LEAST_SEGMENT = 32 << 20
+MIN_GB, AMPLE_GB = 0.2, 5.0
+MIN_SEGMENT = 32 << 20
 Finding = tuple[str, str]
 
 
@@ -71,7 +71,7 @@ def _disk(output: Path) -> Finding:
     folder = nearest_existing(output)
     with TemporaryFile(dir=folder):
         free_gb = free_bytes(folder) / 1e9
-    return FAIL if free_gb < LEAST_GB else WARN if free_gb < AMPLE_GB else OK, f"{free_gb:.1f} GB free in {folder}"
+    return FAIL if free_gb < MIN_GB else WARN if free_gb < AMPLE_GB else OK, f"{free_gb:.1f} GB free in {folder}"
 
 
 def _dds() -> Finding:
@@ -83,7 +83,7 @@ def _dds() -> Finding:
         return OK, f"{setup}; only Fast DDS's buffers are checked"
     profile = os.environ.get("FASTDDS_DEFAULT_PROFILES_FILE") or os.environ.get("FASTRTPS_DEFAULT_PROFILES_FILE")
     sizes = [int(size.text or 0) for size in ET.parse(profile).iterfind(".//{*}segment_size")] if profile else []  # noqa: S314 (the user's own)
-    if max(sizes, default=0) < LEAST_SEGMENT:
+    if max(sizes, default=0) < MIN_SEGMENT:
         remedy = "give the camera's driver config/fastdds.xml as FASTRTPS_DEFAULT_PROFILES_FILE"
         return WARN, f"{setup}; large frames would be late, or from a best-effort driver, lost: {remedy}"
     if (room := free_bytes(Path("/dev/shm"))) < 2 * max(sizes):  # noqa: S108

@@ -6,7 +6,7 @@ from math import acos, asin, ceil, pi, tau
 
 import numpy as np
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 
 Pose = tuple[complex, float]  # place, and heading anticlockwise from east
 STEP_M, STEP_RAD = 1.0, pi / 12

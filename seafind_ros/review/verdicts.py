@@ -6,9 +6,9 @@ from typing import Literal
 from pydantic import Base64Bytes, BaseModel, Field, ValidationError
 
 from seafind_ros.contacts.logbook import Logbook
-from seafind_ros.errors import ContactError
-from seafind_ros.files import read_text
-from seafind_ros.limits import MOST_NOTE_CHARACTERS
+from seafind_ros.core.errors import ContactError
+from seafind_ros.core.files import read_text
+from seafind_ros.core.limits import MAX_NOTE_CHARACTERS
 
 FORMAT_VERSION = 1
 
@@ -17,7 +17,7 @@ class Judged(BaseModel):
     dive: str
     id: int | None  # None for a box that made no contact
     verdict: Literal["accepted", "rejected"] | None
-    note: str = Field(default="", max_length=MOST_NOTE_CHARACTERS)
+    note: str = Field(default="", max_length=MAX_NOTE_CHARACTERS)
     frames: list[str] = []  # that show it
     picture: Base64Bytes = b""  # the camera's, as JPEG
 

@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
-from seafind_ros.errors import SettingsError
+from seafind_ros.core.errors import SettingsError
 
 
 def _refuse_switch(value: object) -> object:

@@ -6,7 +6,7 @@ from math import dist
 import cv2
 import numpy as np
 
-from seafind_ros.arrays import Array
+from seafind_ros.core.arrays import Array
 
 Point = tuple[float, float, float]
 

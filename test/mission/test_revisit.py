@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
-from seafind_ros.contacts.revisit import Planner
-from seafind_ros.errors import ContactError
-from seafind_ros.navigation import dubins
-from seafind_ros.settings import RevisitSettings
+from seafind_ros.core.errors import ContactError
+from seafind_ros.core.settings import RevisitSettings
+from seafind_ros.mission import dubins
+from seafind_ros.mission.revisit import Planner
 
 PLACE, HEADING, RADIUS = st.floats(-30, 30), st.floats(-3.14, 3.14), st.floats(0.5, 12)
 

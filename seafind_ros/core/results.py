@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seafind_ros.navigation.boxes import EarthBox, Point, SeabedBox
-from seafind_ros.navigation.coverage import Cells
-from seafind_ros.records import Side
+from seafind_ros.core.records import Side
+from seafind_ros.geometry.boxes import EarthBox, Point, SeabedBox
+from seafind_ros.geometry.coverage import Cells
 
 NO_SCORE = -20.0  # of a frame that was not searched; every other score is higher
 

@@ -1,0 +1,1 @@
+"""What every part shares: records, results, settings, errors, limits and files."""

@@ -1,0 +1,1 @@
+"""What a mission does with a contact: revisits and acoustic reports."""

@@ -1,0 +1,1 @@
+"""Checks of a vehicle or a recording, before anything is searched."""
