@@ -32,25 +32,22 @@ with atheris.instrument_imports(include=["seafind_ros"]):
     from seafind_ros.mission import acoustic
     from seafind_ros.review.verdicts import read_review
     from seafind_ros.simulation.recording import write_bag
-    from seafind_ros.sources import calibration, images, made, poses, salvage, sonar
+    from seafind_ros.sources import calibration, images, poses, salvage, sonar
     from seafind_ros.sources.dive import open_dive
-    from seafind_ros.sources.messages import decode
+    from seafind_ros.sources.logged import LoggedTrack
 
 SETTINGS = settings.load(None, ["navigation.crs=EPSG:32619"])
 ENCODINGS = ("mono8", "mono16", "rgb8", "bgra16", "yuv422", "bayer_rggb8", "bayer_gbrg16", "32FC1")
 
 
 def log(path: Path) -> None:
-    for _, message in open_dive(path, SETTINGS).messages():
-        with suppress(SeafindError):
-            decode(message)
+    list(open_dive(path, SETTINGS).records(lambda _: None))
 
 
-def navigation(read: Callable[[Path, made.Plane], list[poses.Pose]]) -> Callable[[Path], None]:
+def navigation(read: Callable[[Path, LoggedTrack], list[poses.Pose]]) -> Callable[[Path], None]:
     def parse(path: Path) -> None:
-        for pose in read(path, plane := made.Plane("EPSG:32619")):
-            for message in pose.messages(pose.stamp_ns or 0, plane):
-                decode(message)
+        for pose in read(path, plane := LoggedTrack("EPSG:32619")):
+            pose.records(pose.stamp_ns or 0, plane)
 
     return parse
 

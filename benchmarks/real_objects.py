@@ -137,7 +137,7 @@ def visibility(data: Path, trials: int = 4) -> None:
     """Whether frames state the truth: the recall of objects of half, once and twice the size that each one states."""
     rng, detector, queue = np.random.default_rng(0), Detector(None, Settings()), ExposureQueue(Settings())
     dive = open_dive(data / "camera/geotiff_strip", Settings())
-    stream = records(dive, Faults(), silent, "", with_pings=False)
+    stream = records(dive, Faults(), silent, "")
     exposures = [exposure for record in stream for exposure in queue.add(record)] + queue.flush()
     for transmission, blur_px in CONDITIONS:
         found, stated = {share: list[bool]() for share in OF_THE_STATED}, []

@@ -9,7 +9,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from seafind_ros.core.dives import density_file, new_dive_id
-from seafind_ros.core.errors import DiveError, MessageError
+from seafind_ros.core.errors import DiveError
 from seafind_ros.core.files import new_folder
 from seafind_ros.core.progress import Progress, silent
 from seafind_ros.core.records import Record
@@ -20,9 +20,8 @@ from seafind_ros.sidescan.baseline import Baseline, Recorder
 from seafind_ros.sidescan.networks import Networks
 from seafind_ros.sidescan.swaths import Swath
 from seafind_ros.sidescan.sweeper import Sweeper
-from seafind_ros.sources.channels import SONARS, Dive
-from seafind_ros.sources.dive import open_dive
-from seafind_ros.sources.messages import decode
+from seafind_ros.sources.channels import Dive
+from seafind_ros.sources.dive import open_dive, with_progress
 
 COMMIT_EVERY = 500  # frames and swaths
 
@@ -73,7 +72,7 @@ def replay(
         logbook, stopped = results.logbook, ["the run was stopped before the end of the dive"]
         stack.callback(logbook.store.close)
         try:
-            for record in records(dive, faults, progress, "Searching", with_pings=bool(baseline)):
+            for record in records(dive, faults, progress, "Searching"):
                 logbook.navigate(record)
                 for half in halves:
                     half.add(record, logbook)
@@ -109,7 +108,7 @@ def build_baseline(
             if not dive.ping_count:
                 raise DiveError(f"{path} holds no sidescan")
             sweeper, recorder = Sweeper(settings, live=False), Recorder(baseline, networks, new_dive_id())
-            for record in records(dive, faults, progress, "Storing", with_pings=True):
+            for record in records(dive, faults, progress, "Storing"):
                 with faults.noted():
                     for swath in sweeper.add(record):
                         recorder.add(swath)
@@ -126,16 +125,8 @@ def suited(settings: Settings, dive: Dive) -> Settings:
     return settings if dive.is_timed else changed(settings, {"camera.search_interval_s": 0})
 
 
-def records(dive: Dive, faults: Faults, progress: Progress, label: str, *, with_pings: bool) -> Iterator[Record]:
-    ticks = iter(progress(range(dive.frame_count + dive.ping_count), label))
+def records(dive: Dive, faults: Faults, progress: Progress, label: str) -> Iterator[Record]:
     try:
-        for _, message in dive.messages():
-            if message.channel.is_left_image or message.channel in SONARS:
-                next(ticks, None)
-            try:
-                yield from decode(message) if with_pings or message.channel not in SONARS else ()
-            except MessageError as error:
-                faults.add(f"{message.channel.topic}: {error}")
+        yield from with_progress(dive, faults.add, progress, label)
     except (DiveError, OSError) as error:
         faults.add(str(error), gravest=True)
-    list(ticks)

@@ -9,6 +9,8 @@ Side = Literal["left", "right"]
 SIDES: tuple[Side, ...] = ("left", "right")  # for a sonar, port and starboard
 SECOND_NS = 1_000_000_000
 WORKING_PX = 512
+# The vehicle's frame in a sonar log or a folder. Its positions are on the Earth already, so nothing repairs them.
+LOGGED_BODY = "logged_base_link"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Calibration:
 
     side: Side
     stamp_ns: int
+    frame_id: str
     matrix: Array
     distortion: Array
     fisheye: bool

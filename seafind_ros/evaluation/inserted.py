@@ -128,6 +128,6 @@ def _shots(dive: Dive, detector: Detector, settings: Settings, progress: Progres
 
 def _exposures(dive: Dive, settings: Settings, progress: Progress) -> Iterator[Exposure]:
     queue, faults = ExposureQueue(settings), Faults()
-    for record in records(dive, faults, progress, "Inserting", with_pings=False):
+    for record in records(dive, faults, progress, "Inserting"):
         yield from queue.add(record)
     yield from queue.flush()

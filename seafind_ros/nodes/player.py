@@ -23,14 +23,15 @@ from seafind_ros.camera.exposure import Exposure, ExposureQueue
 from seafind_ros.core import settings
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import MessageError, SettingsError
-from seafind_ros.core.records import SECOND_NS, Altitude, Fix, Odometry, Ping, Record
+from seafind_ros.core.records import SECOND_NS, Mount, Odometry, Ping, Record
 from seafind_ros.msg import AnomalyArray, ChangeArray
 from seafind_ros.nodes.base import DIVE_CLOCK, DIVE_CLOCK_QOS, DIVE_CLOCK_REACHED, parameter_values
 from seafind_ros.nodes.convert import time_message
+from seafind_ros.nodes.encoding import encode
 from seafind_ros.nodes.inputs import FRAMES_QOS, LATCHED, SWATHS_QOS, message_type, qos
 from seafind_ros.sidescan.swaths import JUMP_M, TILE_M
-from seafind_ros.sources import made
-from seafind_ros.sources.channels import ALTITUDE, DVL, FIX, ODOMETRY, PINGS, Channel, Dive, Message
+from seafind_ros.sources.bag import Bag
+from seafind_ros.sources.channels import ALTITUDE, DVL, FIX, ODOMETRY, PINGS, Channel, Dive, Message, Stamped
 from seafind_ros.sources.dive import open_dive
 from seafind_ros.sources.messages import decode, stamp_ns
 
@@ -266,14 +267,13 @@ def _play_paced(node: Node, dive: Dive, pacer: Pacer, stop: Event) -> None:
     pacer.start()
     _announce(node, dive)
     latest_ns: int | None = None
-    for time_ns, message in dive.messages():
+    for time_ns, message in _messages(dive, pacer.publishers, node.get_logger().warning):
         latest_ns = time_ns if latest_ns is None else latest_ns
         pacer.advance(time_ns - latest_ns)
         latest_ns = max(latest_ns, time_ns)
         if stop.is_set():
             return
-        for own in _playable(message, pacer.publishers):
-            pacer.publish(own)
+        pacer.publish(message)
     pacer.finish()
 
 
@@ -281,13 +281,12 @@ def _play_timed(node: Node, dive: Dive, publishers: dict[Channel, Any], rate: fl
     _await_nodes(node, publishers, stop)
     _announce(node, dive)
     start: tuple[float, int] | None = None
-    for time_ns, message in dive.messages():
-        played = [(own.channel, as_ros(own)) for own in _playable(message, publishers)]
+    for time_ns, message in _messages(dive, publishers, node.get_logger().warning):
+        body = as_ros(message)
         start = start or (time.monotonic(), time_ns)
         if stop.wait(start[0] + (time_ns - start[1]) / SECOND_NS / rate - time.monotonic()):
             return
-        for channel, body in played:
-            publishers[channel].publish(body)
+        publishers[message.channel].publish(body)
     for publisher in publishers.values():
         publisher.wait_for_all_acked(Duration(seconds=2))
 
@@ -297,8 +296,27 @@ def _announce(node: Node, dive: Dive) -> None:
     node.get_logger().info(f"playing {dive.frame_count} frames and {dive.ping_count} pings of {bag}")
 
 
-def _playable(message: Message, publishers: dict[Channel, Any]) -> Iterable[Message]:
-    return [message] if message.channel in publishers else _remade(message)
+def _messages(dive: Dive, publishers: dict[Channel, Any], report: Callable[[str], None]) -> Iterator[Stamped]:
+    """A bag's own messages, where there is a type for them. Anything else is made from its records."""
+    if not isinstance(dive, Bag):
+        yield from _encoded(dive.records(report))
+        return
+    for time_ns, message in dive.messages():
+        if message.channel in publishers:
+            yield time_ns, message
+        else:
+            with suppress(MessageError):
+                yield from ((time_ns, encode(record)) for record in decode(message))
+
+
+def _encoded(records: Iterable[Record]) -> Iterator[Stamped]:
+    """Mounts have no time of their own, so they go with the next record."""
+    waiting = []
+    for record in records:
+        waiting.append(encode(record))
+        if not isinstance(record, Mount):
+            yield from ((record.stamp_ns, message) for message in waiting)
+            waiting = []
 
 
 def _await_nodes(node: Node, publishers: dict[Channel, Any], stop: Event) -> None:
@@ -321,24 +339,6 @@ def _await_nodes(node: Node, publishers: dict[Channel, Any], stop: Event) -> Non
 
 def _stand_ins(channel: Channel) -> tuple[Channel, ...]:
     return (PINGS,) if channel.sensor == "sidescan" else (ALTITUDE,) if channel == DVL else (ODOMETRY, FIX, ALTITUDE)
-
-
-def _remade(message: Message) -> Iterator[Message]:
-    with suppress(MessageError):
-        for record in decode(message):
-            if isinstance(record, Odometry):
-                yield made.odometry(
-                    record.stamp_ns, record.position_m, record.quaternion, record.frame_id, record.body_frame_id
-                )
-            elif isinstance(record, Fix):
-                yield made.fix(record.stamp_ns, record.latitude, record.longitude, record.sigma_m, record.frame_id)
-            elif isinstance(record, Altitude):
-                yield made.altitude(record.stamp_ns, record.range_m, record.frame_id)
-            elif isinstance(record, Ping):
-                samples = np.pad(record.samples, (record.first, 0))
-                port, starboard = (samples, samples[:0]) if record.side == "left" else (samples[:0], samples)
-                range_m, altitude_m = len(samples) * (record.step_m or 0.0), record.altitude_m or 0.0
-                yield made.ping(record.stamp_ns, range_m, altitude_m, port, starboard, record.frame_id)
 
 
 def as_ros(message: Message) -> Any:

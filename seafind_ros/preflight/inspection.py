@@ -11,13 +11,12 @@ import yaml
 
 from seafind_ros.core.errors import DiveError, MessageError
 from seafind_ros.core.progress import Progress, silent
-from seafind_ros.core.records import SECOND_NS, Altitude, Calibration, Fix, Frame, Odometry, Ping, Record
+from seafind_ros.core.records import SECOND_NS, Altitude, Calibration, Fix, Frame, Mount, Odometry, Ping, Record
 from seafind_ros.core.settings import MountSettings, Settings
 from seafind_ros.navigation import frames
 from seafind_ros.navigation.navigator import Navigator
-from seafind_ros.sources.channels import MOUNTS, Channel, Dive
-from seafind_ros.sources.dive import open_dive
-from seafind_ros.sources.messages import decode, stamp_ns
+from seafind_ros.sources.channels import ALTITUDE, CAMERA_INFO, FIX, ODOMETRY, Channel, Dive
+from seafind_ros.sources.dive import open_dive, with_progress
 
 GAP_PERIODS = 3
 _MISSING = {
@@ -40,24 +39,20 @@ class Inspection:
 def inspect_dive(path: Path, settings: Settings, progress: Progress = silent) -> Inspection:
     dive = open_dive(path, settings)
     navigator = Navigator(settings)
-    stamps = defaultdict[Channel, "array[int]"](lambda: array("q"))
-    firsts, faults = dict[tuple[type, str], Record](), dict[str, None]()
-    ticks, depths_m = iter(progress(range(dive.frame_count + dive.ping_count), "Reading")), array("d")
+    stamps = defaultdict[tuple[type, str], "array[int]"](lambda: array("q"))
+    firsts, bad, faults, depths_m = dict[tuple[type, str], Record](), list[str](), list[str](), array("d")
     try:
-        for time_ns, message in dive.messages():
-            if message.channel.is_left_image or message.channel.sensor == "sidescan":
-                next(ticks, None)
-            stamps[message.channel].append(time_ns if message.channel == MOUNTS else stamp_ns(message.body.header))
-            try:
-                for record in decode(message):
-                    navigator.add(record)
-                    firsts.setdefault((type(record), getattr(record, "side", "")), record)
-                    depths_m.extend([record.position_m[2]] if isinstance(record, Odometry) else [])
-            except MessageError as error:
-                faults.setdefault(f"{message.channel.topic} holds bad messages, such as: {error}" if not faults else "")
+        for record in with_progress(dive, bad.append, progress, "Reading"):
+            key = (type(record), getattr(record, "side", ""))
+            stamps[key].append(getattr(record, "stamp_ns", 0))
+            navigator.add(record)
+            firsts.setdefault(key, record)
+            if isinstance(record, Odometry):
+                depths_m.append(record.position_m[2])
     except DiveError as error:
-        faults[str(error)] = None
-    list(ticks)
+        faults.append(str(error))
+    if bad:
+        faults.append(f"{len(bad)} messages are bad, such as this on {bad[0]}")
 
     facts = [fact for record in firsts.values() for fact in _facts(record, navigator, settings)]
     held = {kind for kind, _ in firsts}
@@ -74,12 +69,21 @@ def inspect_dive(path: Path, settings: Settings, progress: Progress = silent) ->
     hints |= {"navigation.datum": [[0.0, 0.0]]} if _MISSING[Fix] in missing else {}
     hints |= {"sidescan.range_m": [50.0]} if rangeless else {}
     return Inspection(
-        [(channel.topic, source, *_rhythm(stamps[channel])) for channel, source in dive.sources.items()],
+        [(channel.topic, source, *_rhythm(stamps[_kind(channel)])) for channel, source in dive.sources.items()],
         facts + [f"the vehicle ran {navigator.track.run_m():.0f} m"] * bool(depths_m),
         dive.unused,
         [*missing, *navigator.remarks(), *dive.remarks, *filter(None, faults)],
         _config(dive, settings, hints, ned=upside_down),
     )
+
+
+def _kind(channel: Channel) -> tuple[type, str]:
+    """The type and side of the records that an input gives."""
+    if channel.sensor == "navigation":
+        return {ODOMETRY.topic: Odometry, FIX.topic: Fix, ALTITUDE.topic: Altitude}.get(channel.topic, Mount), ""
+    if channel.sensor == "sidescan":
+        return Ping, channel.side or "left"
+    return Calibration if channel.type == CAMERA_INFO else Frame, channel.side or "left"
 
 
 def _rhythm(stamps: "array[int]") -> tuple[object, ...]:

@@ -15,12 +15,14 @@ import zstandard
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
 
-from seafind_ros.core.errors import DiveError
+from seafind_ros.core.errors import DiveError, MessageError
 from seafind_ros.core.limits import LARGEST_RECORD_BYTES
+from seafind_ros.core.records import SECOND_NS, Record
 from seafind_ros.core.settings import TopicSettings
-from seafind_ros.sources import made, topics
+from seafind_ros.sources import topics
 from seafind_ros.sources.channels import CAMERA_INFO, Message, Stamped
 from seafind_ros.sources.definitions import DEFINITIONS
+from seafind_ros.sources.messages import decode
 from seafind_ros.sources.salvage import Entry, Topic, salvaged
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -91,6 +93,13 @@ class Bag:
         self.frame_count = sum(count for channel, count in used if channel.is_left_image)
         self.ping_count = sum(count for channel, count in used if channel.sensor == "sidescan")
 
+    def records(self, report: Callable[[str], None]) -> Iterator[Record]:
+        for _, message in self.messages():
+            try:
+                yield from decode(message)
+            except MessageError as error:
+                report(f"{message.channel.topic}: {error}")
+
     def messages(self) -> Iterator[Stamped]:
         faults: list[str] = []
         yield from merge(*(self._messages(file, faults) for file in self._files), key=lambda stamped: stamped[0])
@@ -108,7 +117,7 @@ class Bag:
                     view = memoryview(zstandard.decompress(raw, LARGEST_RECORD_BYTES) if packed else raw)
                     body = _deserialiser(topic, ros1=file.ros1)(view, topic.type)
                     if hasattr(body, "header") and not (body.header.stamp.sec or body.header.stamp.nanosec):
-                        body.header = made.header(time_ns, body.header.frame_id)
+                        body.header.stamp.sec, body.header.stamp.nanosec = divmod(time_ns, SECOND_NS)
                 except Exception as error:  # noqa: BLE001 (as above)
                     faults[:] = faults or [f"a message on {topic.name} in {file.name} cannot be read: {error}"]
                 else:

@@ -1,10 +1,10 @@
 """The product's inputs, and what every kind of recording gives."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from seafind_ros.core.records import SIDES, Side
+from seafind_ros.core.records import SIDES, Record, Side
 
 IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO, RAW_TYPE = "sensor_msgs/msg/CameraInfo", "marine_acoustic_msgs/msg/RawSonarImage"
@@ -49,7 +49,6 @@ CAMERAS = {
 class Message:
     channel: Channel
     body: Any
-    name: str = ""  # of the file that an image came from
     rectified: bool = False  # whether the images that a CameraInfo describes have had their distortion removed
 
 
@@ -64,5 +63,5 @@ class Dive(Protocol):
     ping_count: int  # messages
     is_timed: bool  # False if the frames' stamps are made up
 
-    def messages(self) -> Iterator[Stamped]:
-        """In the order that they were recorded."""
+    def records(self, report: Callable[[str], None]) -> Iterator[Record]:
+        """In the order that they were recorded. `report` is told of each that cannot be read."""

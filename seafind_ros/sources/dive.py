@@ -1,9 +1,12 @@
 """Open whatever a user calls a dive. Each reader is imported only if it is needed, since they are slow to load."""
 
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from seafind_ros.core.errors import DiveError
+from seafind_ros.core.progress import Progress
+from seafind_ros.core.records import Frame, Ping, Record
 from seafind_ros.core.settings import Settings
 from seafind_ros.sources.channels import Dive
 from seafind_ros.sources.folder import SUFFIXES as IMAGES
@@ -49,6 +52,20 @@ def open_dive(path: Path, settings: Settings) -> Dive:
     return Folder(
         _ending(files if pictured == [path] else below[pictured[0]], IMAGES), list(dict.fromkeys(others)), settings
     )
+
+
+def with_progress(dive: Dive, report: Callable[[str], None], progress: Progress, label: str) -> Iterator[Record]:
+    """The dive's records, with a step of progress for each left frame and each ping."""
+    steps = iter(progress(range(dive.frame_count + dive.ping_count), label))
+    last_ping_ns = None
+    for record in dive.records(report):
+        if isinstance(record, Frame) and record.side == "left":
+            next(steps, None)
+        elif isinstance(record, Ping) and record.stamp_ns != last_ping_ns:
+            last_ping_ns = record.stamp_ns
+            next(steps, None)
+        yield record
+    list(steps)
 
 
 def files_in(path: Path) -> list[Path]:

@@ -1,19 +1,19 @@
 """A folder of images, with whatever navigation and calibration lie beside them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from heapq import merge
+from operator import attrgetter
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 
-from seafind_ros.core.errors import DiveError
-from seafind_ros.core.records import SECOND_NS, SIDES, Side
+from seafind_ros.core.errors import DiveError, MessageError
+from seafind_ros.core.records import LOGGED_BODY, SECOND_NS, SIDES, Frame, Mount, Record, Side
 from seafind_ros.core.settings import Settings
 from seafind_ros.navigation.frames import CAMERA_DOWN
-from seafind_ros.sources import made, poses
+from seafind_ros.sources import poses
 from seafind_ros.sources.calibration import is_calibration, read_calibration
 from seafind_ros.sources.channels import (
     ALTITUDE,
@@ -23,9 +23,10 @@ from seafind_ros.sources.channels import (
     FIX,
     MOUNTS,
     ODOMETRY,
-    Message,
-    Stamped,
 )
+from seafind_ros.sources.images import ImageFile
+from seafind_ros.sources.lenses import Intrinsics
+from seafind_ros.sources.logged import LoggedTrack
 from seafind_ros.sources.table import MissingColumnsError
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".webp")
@@ -38,7 +39,7 @@ class Folder:
     ping_count = 0
 
     def __init__(self, images: list[Path], others: list[Path], settings: Settings) -> None:
-        self._plane = made.Plane(settings.navigation.crs)
+        self._plane = LoggedTrack(settings.navigation.crs)
         self.sources, self.unused, self.remarks = {}, list[str](), list[str]()
         self._poses, self._camera_posed = self._read_poses(others)
         self._by_name = {pose.names[0]: pose for pose in self._poses if pose.names}
@@ -73,29 +74,32 @@ class Folder:
             )
             self.remarks.append("GeoTIFF frames state no depth, so their seabed is put at 0 m")
 
-    def messages(self) -> Iterator[Stamped]:
+    def records(self, report: Callable[[str], None]) -> Iterator[Record]:
         start_ns = self._stamps[0]
         for side, lens in self._lenses.items() if self._camera_posed else ():
-            yield start_ns, made.mount(side, CAMERA_DOWN @ lens.left_from_camera)
+            yield Mount(LOGGED_BODY, side, CAMERA_DOWN @ lens.left_from_camera)
         if self._tagged:
-            yield start_ns, made.mount("left", CAMERA_DOWN)
+            yield Mount(LOGGED_BODY, "left", CAMERA_DOWN)
         for side, lens in self._lenses.items() if not self._tagged else ():
-            yield start_ns, made.camera_info(side, start_ns, lens.size_px, lens.matrix, lens.distortion, lens.model)
+            try:
+                yield Intrinsics(lens.size_px, lens.matrix, lens.distortion, lens.model).record(side, start_ns, side)
+            except MessageError as error:
+                report(f"{self.sources[CAMERAS[side, CAMERA_INFO]]}: {error}")
         timed = sorted((pose for pose in self._poses if not pose.names), key=lambda pose: pose.stamp_ns or 0)
-        navigation = ((p.stamp_ns or 0, message) for p in timed for message in p.messages(p.stamp_ns or 0, self._plane))
-        yield from merge(navigation, self._frames(), key=lambda stamped: stamped[0])
+        navigation = (record for pose in timed for record in pose.records(pose.stamp_ns or 0, self._plane))
+        yield from merge(navigation, self._frames(), key=attrgetter("stamp_ns"))
 
-    def _frames(self) -> Iterator[Stamped]:
+    def _frames(self) -> Iterator[Record]:
         for stamp_ns, pair in zip(self._stamps, self._pairs, strict=True):
             pose = self._by_name.get(poses.stem(pair[0].name))
             if self._tagged and (tags := poses.tagged_pose(pair[0], self._plane)):
                 pose = tags[0]
-                yield stamp_ns, made.camera_info("left", stamp_ns, *tags[1:], np.zeros(0))
-            for message in pose.messages(stamp_ns, self._plane) if pose else ():
-                yield stamp_ns, message
+                yield Intrinsics(*tags[1:], np.zeros(0)).record("left", stamp_ns, "left")
+            if pose:
+                yield from pose.records(stamp_ns, self._plane)
             for side, path in zip(SIDES[::-1], pair[::-1], strict=True):
                 if path:
-                    yield stamp_ns, _image(side, stamp_ns, path)
+                    yield _frame(side, stamp_ns, path)
 
     def _read_poses(self, files: list[Path]) -> tuple[list[poses.Pose], bool]:
         """And whether they are the camera's own."""
@@ -139,9 +143,8 @@ class Folder:
         return np.cumsum([FRAME_PERIOD_NS + 30 * SECOND_NS * gap for gap in gaps]).tolist()
 
 
-def _image(side: Side, stamp_ns: int, path: Path) -> Message:
+def _frame(side: Side, stamp_ns: int, path: Path) -> Frame:
     # ACFR's colour frames hold a Bayer mosaic, until they are converted.
     mosaic = (found := _ACFR.match(poses.stem(path.name))) and found[3] == "c"
     kind = "bayer_rggb16; " * bool(mosaic) + path.suffix[1:].lower()
-    body = SimpleNamespace(header=made.header(stamp_ns, side), format=kind, data=np.fromfile(path, np.uint8))
-    return Message(CAMERAS[side, COMPRESSED], body, path.name)
+    return Frame(side, stamp_ns, side, path.name, ImageFile(path, kind))

@@ -2,6 +2,8 @@
 
 import re
 import struct
+from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -35,6 +37,21 @@ _ALIASES = {"yuv422": "uyvy8", "uyvy": "uyvy8", "yuv422_yuy2": "yuyv8", "yuyv": 
     for channels, layout in ((1, "mono"), (3, "bgr"), (4, "bgra"))
 }
 _ENCODING = re.compile(r"(mono|rgba?|bgra?|uyvy|yuyv|bayer_(?:rggb|bggr|gbrg|grbg))(8|16)")
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    """Decodes a frame from its file, which is read only then."""
+
+    path: Path
+    format: str  # as a CompressedImage would state it
+
+    def __call__(self, longest_px: int = WORKING_PX) -> Picture:
+        try:
+            content = np.fromfile(self.path, np.uint8)
+        except OSError as error:
+            raise MessageError(str(error)) from None
+        return compressed_picture(content, self.format, longest_px)
 
 
 def raw_pixels(

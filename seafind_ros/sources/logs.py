@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from seafind_ros.core.arrays import Array
-from seafind_ros.core.errors import DiveError
-from seafind_ros.core.records import SECOND_NS
+from seafind_ros.core.errors import DiveError, MessageError
+from seafind_ros.core.records import LOGGED_BODY, SECOND_NS, Record
 from seafind_ros.core.settings import Settings
-from seafind_ros.sources import made
-from seafind_ros.sources.channels import FIX, ODOMETRY, PINGS, Stamped
+from seafind_ros.sources.channels import FIX, ODOMETRY, PINGS
+from seafind_ros.sources.logged import LoggedTrack, attitude
+from seafind_ros.sources.sonar import both_sides
 
 MIN_INTERVAL_NS = 1000  # a log's clock ticks in hundredths or thousandths, so pings can share a time
 LONGEST_HOLD_NS, MAX_HELD = 3 * SECOND_NS, 200  # a position that stands for longer is the vehicle standing
@@ -60,11 +61,11 @@ class SonarLog:
         )
         self.unused, self.remarks = list[str](), list[str]()
         self.ping_count = sum(form.count(path, settings.sidescan.frequency_khz) for path in paths)
-        if not list(islice(self._placed(made.Plane(settings.navigation.crs)), 1)):
+        if not list(islice(self._placed(LoggedTrack(settings.navigation.crs)), 1)):
             raise DiveError(f"{paths[0]} holds no sidescan ping with a position")
 
-    def messages(self) -> Iterator[Stamped]:
-        plane, last_ns = made.Plane(self._settings.navigation.crs), 0
+    def records(self, report: Callable[[str], None]) -> Iterator[Record]:
+        plane, last_ns = LoggedTrack(self._settings.navigation.crs), 0
         for ping, at_m in _spread(self._placed(plane)):
             last_ns = (
                 max(ping.time_ns, last_ns + MIN_INTERVAL_NS) if ping.time_ns > last_ns - SECOND_NS else ping.time_ns
@@ -73,11 +74,13 @@ class SonarLog:
                 value if isfinite(value) else 0 for value in (radians(ping.course_deg), ping.layback_m)
             )
             sonar_m = at_m - np.clip(layback_m, 0, 1e4) * np.array([sin(course), cos(course)])
-            for message in plane.navigation(last_ns, sonar_m, ping.depth_m, made.attitude(*ping.attitude_deg)):
-                yield last_ns, message
-            yield last_ns, made.ping(last_ns, ping.range_m, ping.altitude_m, ping.port, ping.starboard)
+            yield from plane.records(last_ns, sonar_m, ping.depth_m, attitude(*ping.attitude_deg))
+            try:
+                yield from both_sides(last_ns, LOGGED_BODY, (ping.port, ping.starboard), ping.range_m, ping.altitude_m)
+            except MessageError as error:
+                report(f"{PINGS.topic}: {error}")
 
-    def _placed(self, plane: made.Plane) -> Iterator[tuple[LoggedPing, Array]]:
+    def _placed(self, plane: LoggedTrack) -> Iterator[tuple[LoggedPing, Array]]:
         for path in self._paths:
             try:
                 for ping in self._format.pings(path, self._settings.sidescan.frequency_khz):

@@ -13,7 +13,6 @@ from seafind_ros.core.records import (
     SECOND_NS,
     WORKING_PX,
     Altitude,
-    Calibration,
     Fix,
     Frame,
     Mount,
@@ -36,6 +35,7 @@ from seafind_ros.sources.channels import (
     ODOMETRY,
     Message,
 )
+from seafind_ros.sources.lenses import Intrinsics
 
 FURTHEST_M = 2e7  # beyond any place on Earth
 WATER_TRACKING = 2  # a DVL's velocity_mode
@@ -70,9 +70,7 @@ def _frame(message: Message) -> Iterator[Record]:
         )
 
     stamp = stamp_ns(body.header)
-    yield Frame(
-        message.channel.side or "left", stamp, _frame_id(body.header), message.name or stamp_text(stamp), picture
-    )
+    yield Frame(message.channel.side or "left", stamp, _frame_id(body.header), stamp_text(stamp), picture)
 
 
 def _pings(message: Message) -> Iterator[Record]:
@@ -89,34 +87,19 @@ def _calibration(message: Message) -> Iterator[Record]:
         distortion, k, r = distortion[:0], p[:, :3], np.eye(3)
     if k[0, 0] == 0:  # how a driver says that it is uncalibrated
         return
-    if (
-        not np.isfinite([*distortion, *k.flat, *r.flat, *p.flat]).all()
-        or min(k[0, 0], k[1, 1], info.width, info.height) <= 0
-    ):
-        raise MessageError("a CameraInfo holds an impossible focal length or size, or values that are not finite")
-    fisheye = info.distortion_model in ("equidistant", "fisheye") and not message.rectified
-    terms = 4 if fisheye else 14
-    known = fisheye or info.distortion_model in ("plumb_bob", "rational_polynomial", "radtan", "")
-    if distortion[terms if known else 0 :].any():
-        raise MessageError(f"unknown distortion model {info.distortion_model!r} with {len(distortion)} terms")
-
-    # Pixel centres lie at whole numbers, so the image starts half a pixel before zero.
-    roi = info.roi
-    width, height = roi.width or info.width, roi.height or info.height
-    shares = np.array(
-        [[1 / width, 0, (0.5 - roi.x_offset) / width], [0, 1 / height, (0.5 - roi.y_offset) / height], [0, 0, 1]]
+    rig_from_camera = None
+    if np.isfinite([*r.flat, *p.flat]).all() and min(p[0, 0], p[1, 1]) > 0 and abs(np.linalg.det(r) - 1) < 0.01:  # noqa: PLR2004
+        rig_from_camera = rigid(r, np.array([-p[0, 3] / p[0, 0], -p[1, 3] / p[1, 1], 0]))
+    intrinsics = Intrinsics(
+        size_px=(info.width, info.height),
+        matrix=k,
+        distortion=distortion,
+        model="" if message.rectified else info.distortion_model,
+        rig_from_camera=rig_from_camera,
+        window_px=(info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height),
+        binning=(max(info.binning_x, 1), max(info.binning_y, 1)),
     )
-    stereo = p[0, 0] > 0 and p[1, 1] > 0 and np.isclose(np.linalg.det(r), 1, atol=0.01)
-    rig_from_camera = rigid(r, np.array([-p[0, 3] / p[0, 0], -p[1, 3] / p[1, 1], 0])) if stereo else None
-    yield Calibration(
-        message.channel.side or "left",
-        stamp_ns(info.header),
-        shares @ k,
-        np.pad(distortion, (0, terms))[:terms],
-        fisheye,
-        rig_from_camera,
-        width / height * max(getattr(info, "binning_y", 0), 1) / max(getattr(info, "binning_x", 0), 1),
-    )
+    yield intrinsics.record(message.channel.side or "left", stamp_ns(info.header), _frame_id(info.header))
 
 
 def _pose(position: Any, rotation: Any, what: str) -> tuple[Array, Array]:

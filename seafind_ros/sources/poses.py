@@ -12,10 +12,9 @@ from scipy.spatial.transform import Rotation
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import DiveError
 from seafind_ros.core.files import read_text
-from seafind_ros.core.records import SECOND_NS
+from seafind_ros.core.records import LOGGED_BODY, SECOND_NS, Altitude, Record
 from seafind_ros.navigation import frames
-from seafind_ros.sources import made
-from seafind_ros.sources.channels import Message
+from seafind_ros.sources.logged import LoggedTrack, attitude
 from seafind_ros.sources.table import Row, read_table
 
 ACFR_POSES, ACFR_FIELDS = "stereo_pose_est.data", 13
@@ -34,9 +33,12 @@ class Pose:
     turn: Rotation
     altitude_m: float | None  # straight down
 
-    def messages(self, stamp_ns: int, plane: made.Plane) -> list[Message]:
+    def records(self, stamp_ns: int, plane: LoggedTrack) -> list[Record]:
         beam_m = (self.altitude_m or 0) / max(self.turn.as_matrix()[2, 2], 0.2)
-        return [*plane.navigation(stamp_ns, self.at_m, self.depth_m, self.turn), made.altitude(stamp_ns, beam_m)]
+        records = plane.records(stamp_ns, self.at_m, self.depth_m, self.turn)
+        if 0 < beam_m < np.inf:
+            records.append(Altitude(stamp_ns, LOGGED_BODY, beam_m))
+        return records
 
 
 def stem(name: str) -> str:
@@ -54,7 +56,7 @@ def stamp_in_name(name: str) -> int | None:
     return int(moment.timestamp()) * SECOND_NS + int(found[3]) * 1_000_000
 
 
-def acfr_poses(path: Path, plane: made.Plane) -> list[Pose]:
+def acfr_poses(path: Path, plane: LoggedTrack) -> list[Pose]:
     """They are the left camera's, in north, east and down; so the vehicle is taken to be where the camera is."""
     poses = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
@@ -75,7 +77,7 @@ def acfr_poses(path: Path, plane: made.Plane) -> list[Pose]:
     return poses
 
 
-def table_poses(path: Path, plane: made.Plane) -> list[Pose]:
+def table_poses(path: Path, plane: LoggedTrack) -> list[Pose]:
     """Rows without a position or a heading are left out."""
     columns, rows = read_table(path, *((key, *place) for key in ("frame", "time") for place in _PLACES))
     if "heading" not in columns:
@@ -87,7 +89,7 @@ def table_poses(path: Path, plane: made.Plane) -> list[Pose]:
             continue
         numbers = tuple(map(row.number, place))
         at_m = plane.metres(*(numbers if place == _PLACES[0] else plane.geodetic(numbers[0], numbers[1], path)))
-        turn = made.attitude(heading_deg, row.optional("pitch") or 0, row.optional("roll") or 0)
+        turn = attitude(heading_deg, row.optional("pitch") or 0, row.optional("roll") or 0)
         # Spreadsheets round times, so they are used only where there are no names to go by.
         names, stamp_ns = ((stem(row.cells.get("frame", "")),), None) if "frame" in columns else ((), _time_ns(row))
         poses.append(Pose(names, stamp_ns, at_m, abs(row.optional("depth") or 0), turn, row.optional("altitude")))
@@ -107,7 +109,7 @@ def _time_ns(row: Row) -> int:
     return round(moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() * 1e6) * 1000
 
 
-def tagged_pose(path: Path, plane: made.Plane) -> tuple[Pose, tuple[int, int], Array] | None:
+def tagged_pose(path: Path, plane: LoggedTrack) -> tuple[Pose, tuple[int, int], Array] | None:
     """For a GeoTIFF: pose, size and matrix of a camera that would have taken it, from as high up as it is wide."""
     if path.suffix.lower() not in (".tif", ".tiff"):
         return None

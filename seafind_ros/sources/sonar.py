@@ -19,14 +19,16 @@ MIN_SAMPLES = 32
 
 
 def _from_ping(body: Any, stamp_ns: int, frame_id: str, _: Side | None) -> Iterator[Ping]:
-    return _both(stamp_ns, frame_id, (body.port, body.starboard), body.range_m, body.altitude_m)
+    return both_sides(stamp_ns, frame_id, (body.port, body.starboard), body.range_m, body.altitude_m)
 
 
 def _from_smarc(body: Any, stamp_ns: int, frame_id: str, _: Side | None) -> Iterator[Ping]:
     """Its definitions differ in what they add. Simulators put a whole second where the travel time belongs."""
     sound_m_s = _positive(getattr(body, "sound_velocity", 0)) or SOUND_SPEED_M_S
     range_m = getattr(body, "max_r", 0) or body.max_duration * (body.max_duration < 1) * sound_m_s / 2
-    return _both(stamp_ns, frame_id, (body.port_channel, body.starboard_channel), range_m, getattr(body, "altitude", 0))
+    return both_sides(
+        stamp_ns, frame_id, (body.port_channel, body.starboard_channel), range_m, getattr(body, "altitude", 0)
+    )
 
 
 def _from_row(body: Any, stamp_ns: int, frame_id: str, side: Side | None) -> Iterator[Ping]:
@@ -37,7 +39,9 @@ def _from_row(body: Any, stamp_ns: int, frame_id: str, side: Side | None) -> Ite
     yield Ping(side or "left", stamp_ns, frame_id, _amplitudes(samples), 0, None, None)
 
 
-def _both(stamp_ns: int, frame_id: str, sides: tuple[Any, Any], range_m: float, altitude_m: float) -> Iterator[Ping]:
+def both_sides(
+    stamp_ns: int, frame_id: str, sides: tuple[Any, Any], range_m: float, altitude_m: float
+) -> Iterator[Ping]:
     if not sum(map(len, sides)):
         raise MessageError("a ping holds no samples")
     for side, samples in zip(SIDES, sides, strict=True):

@@ -15,7 +15,6 @@ from seafind_ros.core.settings import Settings
 from seafind_ros.sources.dive import open_dive
 from seafind_ros.sources.folder import SUFFIXES
 from seafind_ros.sources.labels import frame_key
-from seafind_ros.sources.messages import decode
 
 MAX_FRAMES = 600
 
@@ -40,11 +39,9 @@ def spread(items: Sequence[T], count: int) -> list[T]:
 def read_frames(path: Path, longest_px: int, settings: Settings, labelled: Container[str] = ()) -> list[Photograph]:
     """At no more than the network's size: left frames that show something, spread over the dive, and all `labelled`."""
     dive = open_dive(path, settings)
-    lefts = (message for _, message in dive.messages() if message.channel.is_left_image)
+    lefts = (record for record in dive.records(lambda _: None) if isinstance(record, Frame) and record.side == "left")
     photographs = []
-    for index, message in enumerate(lefts):
-        if not isinstance(frame := decode(message)[0], Frame):
-            continue
+    for index, frame in enumerate(lefts):
         is_labelled = frame_key(frame.name) in labelled
         if not is_labelled and index * MAX_FRAMES % dive.frame_count >= MAX_FRAMES:
             continue

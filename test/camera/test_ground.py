@@ -80,7 +80,7 @@ def test_rays_undo_the_lens(k1, x, y, fisheye):
     place = (cv2.fisheye if fisheye else cv2).projectPoints(
         np.array([[[x, y, 1]]]), np.zeros(3), np.zeros(3), matrix, distortion
     )[0]
-    assert lens.rays(Calibration("left", 0, matrix, distortion, fisheye, None, 1), place)[0] == pytest.approx(
+    assert lens.rays(Calibration("left", 0, "", matrix, distortion, fisheye, None, 1), place)[0] == pytest.approx(
         [x, y, 1], abs=1e-5
     )
 
@@ -88,7 +88,7 @@ def test_rays_undo_the_lens(k1, x, y, fisheye):
 @given(st.floats(0.05, 0.95), st.floats(0.05, 0.95))
 def test_a_flat_port_bends_rays_by_snells_law_and_places_undo_it(x, y):
     in_air = Calibration(
-        "left", 0, np.array([[0.8, 0, 0.52], [0, 1, 0.47], [0, 0, 1]]), np.array([-0.1, 0, 0, 0]), False, None, 1
+        "left", 0, "", np.array([[0.8, 0, 0.52], [0, 1, 0.47], [0, 0, 1]]), np.array([-0.1, 0, 0, 0]), False, None, 1
     )
     in_water, place = replace(in_air, port_index=1.33), np.array([[x, y]])
     air, water = (np.sin(np.arctan(np.hypot(*lens.rays(own, place)[0, :2]))) for own in (in_air, in_water))

@@ -95,7 +95,7 @@ def test_a_bag_opens_as_a_folder_or_a_bare_file(short_bag):
 def test_folders_are_read_in_natural_order(tmp_path):
     for name in ("10.tif", "2.JPG", "é 1.png", "1.tif", "._1.tif", "Thumbs.db"):
         (tmp_path / name).write_bytes(b"x")
-    assert [message.name for _, message in open_dive(tmp_path, Settings()).messages()] == [
+    assert [frame.name for frame in open_dive(tmp_path, Settings()).records(pytest.fail)] == [
         "1.tif",
         "2.JPG",
         "10.tif",

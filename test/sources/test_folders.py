@@ -19,8 +19,8 @@ from seafind_ros.navigation import frames
 from seafind_ros.replay import replay
 from seafind_ros.simulation.recording import mosaic, true_position
 from seafind_ros.simulation.survey import Scenery
-from seafind_ros.sources import made
 from seafind_ros.sources.calibration import read_calibration
+from seafind_ros.sources.logged import LoggedTrack
 from seafind_ros.sources.poses import acfr_poses
 from seafind_ros.sources.table import read_table
 
@@ -96,7 +96,7 @@ def test_an_acfr_dive(tmp_path, right, raw):
 
 
 def test_real_acfr_files(data):
-    poses = acfr_poses(data / "formats/stereo_pose_est.data", made.Plane(""))
+    poses = acfr_poses(data / "formats/stereo_pose_est.data", LoggedTrack(""))
     steps_m = np.diff([pose.at_m for pose in poses], axis=0)
     axes = np.array([pose.turn.as_matrix() for pose in poses[1:]])
     # The vehicle goes the way that the top of its picture points, and it is trimmed alike on every heading.

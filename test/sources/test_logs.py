@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from seafind_ros.core.errors import DiveError, MessageError
 from seafind_ros.core.records import Fix, Odometry, Ping
 from seafind_ros.sources.dive import open_dive
-from seafind_ros.sources.messages import decode
 
 SAMPLES = np.concatenate([np.full(20, 5), np.linspace(900, 100, 44)]).astype("<u2")
 PLACES = [(48.0 + 1e-5 * step, -68.0) for step in range(3)]  # northwards
@@ -73,7 +72,7 @@ def jsf(units=2, analytic=False, weighting=0, subsystems=(21,)):
 def read(folder, name, content, **values):
     (folder / name).write_bytes(content)
     dive = open_dive(folder / name, settings(**values))
-    return dive, [record for _, message in dive.messages() for record in decode(message)]
+    return dive, list(dive.records(pytest.fail))
 
 
 def assert_clean(records, gain=1, within_m=0.02):
