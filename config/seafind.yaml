@@ -99,6 +99,18 @@
       # No pose or altitude is interpolated over a longer gap.
       max_gap_s: 2.0
 
+    clocks:
+      # Seconds to add to the camera's stamps to get navigation's time.
+      camera_s: 0.0
+      # Likewise, for the sidescan's stamps.
+      sidescan_s: 0.0
+      # Likewise, for odometry's stamps.
+      odometry_s: 0.0
+      # Likewise, for the fixes' stamps.
+      fix_s: 0.0
+      # Likewise, for the altimeter's stamps.
+      altitude_s: 0.0
+
     # The left camera: metres forward, left and up, then roll, pitch and yaw in degrees from looking straight down
     # with the image's top forward. Overrides /tf_static.
     # mounts.camera: [0.4, 0.05, -0.15, 0.0, 0.0, 0.0]

@@ -191,6 +191,16 @@ class NavigationSettings(Group):
     )
 
 
+class ClockSettings(Group):
+    """For a sensor whose clock is set apart from navigation's."""
+
+    camera_s: Number = Field(default=0.0, description="Seconds to add to the camera's stamps to get navigation's time.")
+    sidescan_s: Number = Field(default=0.0, description="Likewise, for the sidescan's stamps.")
+    odometry_s: Number = Field(default=0.0, description="Likewise, for odometry's stamps.")
+    fix_s: Number = Field(default=0.0, description="Likewise, for the fixes' stamps.")
+    altitude_s: Number = Field(default=0.0, description="Likewise, for the altimeter's stamps.")
+
+
 class MountSettings(Group):
     camera: MountPose | None = Field(
         default=None,
@@ -273,6 +283,7 @@ class Settings(Group):
     density: DensitySettings = DensitySettings()
     sidescan: SidescanSettings = SidescanSettings()
     navigation: NavigationSettings = NavigationSettings()
+    clocks: ClockSettings = ClockSettings()
     mounts: MountSettings = MountSettings()
     contacts: ContactSettings = ContactSettings()
     revisit: RevisitSettings = RevisitSettings()
