@@ -17,7 +17,7 @@ import typer
 from accuracy import PEERS, PREVALENCE, cells, on_site, row
 
 from seafind_ros.camera.detector import Detector
-from seafind_ros.camera.exposure import ExposureQueue
+from seafind_ros.camera.sync import StereoSync
 from seafind_ros.core.process import tune_process
 from seafind_ros.core.progress import silent
 from seafind_ros.core.records import Picture
@@ -135,22 +135,22 @@ def habitats(data: Path, photographs: Path, work: Path) -> None:
 @app.command()
 def visibility(data: Path, trials: int = 4) -> None:
     """Whether frames state the truth: the recall of objects of half, once and twice the size that each one states."""
-    rng, detector, queue = np.random.default_rng(0), Detector(None, Settings()), ExposureQueue(Settings())
+    rng, detector, queue = np.random.default_rng(0), Detector(None, Settings()), StereoSync(Settings())
     dive = open_dive(data / "camera/geotiff_strip", Settings())
     stream = records(dive, Faults(), silent, "")
-    exposures = [exposure for record in stream for exposure in queue.add(record)] + queue.flush()
+    stereo_frames = [stereo_frame for record in stream for stereo_frame in queue.add(record)] + queue.flush()
     for transmission, blur_px in CONDITIONS:
         found, stated = {share: list[bool]() for share in OF_THE_STATED}, []
-        for exposure in exposures:
-            pixels = cv2.resize(exposure.left.decode().pixels, (640, 480)).astype(np.float32)
+        for stereo_frame in stereo_frames:
+            pixels = cv2.resize(stereo_frame.left.decode().pixels, (640, 480)).astype(np.float32)
             pixels = cv2.GaussianBlur(pixels, (0, 0), max(blur_px, 0.1))
             pixels += (pixels.mean(axis=(0, 1)) - pixels) * (1 - transmission) + rng.normal(0, 1, pixels.shape)
             picture = Picture(cv2.convertScaleAbs(pixels), (640, 480))
-            left = replace(exposure.left, decode=lambda *_, picture=picture: picture)
-            frame, shot, _, seen = detector.process(replace(exposure, left=left, lens=None, has_pose=False))
+            left = replace(stereo_frame.left, decode=lambda *_, picture=picture: picture)
+            frame, decoded, _, seen = detector.process(replace(stereo_frame, left=left, lens=None, has_pose=False))
             stated.append(frame.smallest_px / 640)
             for share, _ in product(OF_THE_STATED, range(trials)):
-                found[share].append(inserted.is_found(rng, detector, shot, seen, share * stated[-1], 0.4))
+                found[share].append(inserted.is_found(rng, detector, decoded, seen, share * stated[-1], 0.4))
         row(transmission, blur_px, f"{np.median(stated):.2f}", *(f"{np.mean(own):.2f}" for own in found.values()))
 
 

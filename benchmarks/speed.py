@@ -38,11 +38,11 @@ from seafind_ros.sidescan.pair import compare_rasters
 
 HERE, ONE_THREAD = Path(__file__).parent, changed(Settings(), {"inference.threads": 1})
 CAMERA_STAGES = {
-    "decode the left image": "camera.shot.Shot.of",
+    "decode the left image": "camera.decoded.DecodedFrame.of",
     "deep encoder": "camera.deep.DeepEncoder.features",
     "fine encoder": "camera.fine.FineVae.encode",
     "decoders, density and visibility": "camera.model.Model.score",
-    "stereo range, with the right image": "camera.ground.Ground.stereo_height_m",
+    "stereo range, with the right image": "camera.projection.Projection.stereo_height_m",
     "second view": "camera.detector.contradicts",
     "learn": "camera.detector.Detector._learn",
     "contacts": "contacts.logbook.Logbook.add",

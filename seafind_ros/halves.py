@@ -8,9 +8,9 @@ from math import inf
 from pathlib import Path
 from typing import Protocol
 
+from seafind_ros.camera.decoded import DecodedFrame
 from seafind_ros.camera.detector import Detector
-from seafind_ros.camera.exposure import Exposure, ExposureQueue
-from seafind_ros.camera.shot import Shot
+from seafind_ros.camera.sync import StereoFrame, StereoSync
 from seafind_ros.contacts.logbook import Logbook
 from seafind_ros.core.errors import MessageError
 from seafind_ros.core.records import Record
@@ -60,19 +60,19 @@ class CameraHalf:
     def __init__(self, model: Path | None, settings: Settings, faults: Faults, density: Path) -> None:
         self._workers = settings.inference.threads or min(cores(), MAX_WORKERS)
         single = changed(settings, {"inference.threads": 1})
-        self._detector, self._queue = Detector(model, single, GPU_BATCH), ExposureQueue(settings)
+        self._detector, self._queue = Detector(model, single, GPU_BATCH), StereoSync(settings)
         self._faults, self._density, self.provider = faults, density, self._detector.model.provider
         self._pool = ThreadPoolExecutor(self._workers)
-        self._ahead = deque[Future[list[Shot]]]()
-        self._batch = list[Shot]()
+        self._ahead = deque[Future[list[DecodedFrame]]]()
+        self._batch = list[DecodedFrame]()
 
     def add(self, record: Record, logbook: Logbook) -> None:
-        for exposure in self._queue.add(record):
-            self._take(self._detector.selector.add(exposure), logbook)
+        for stereo_frame in self._queue.add(record):
+            self._take(self._detector.selector.add(stereo_frame), logbook)
 
     def finish(self, logbook: Logbook) -> None:
-        for exposure in self._queue.flush():
-            self._take(self._detector.selector.add(exposure), logbook)
+        for stereo_frame in self._queue.flush():
+            self._take(self._detector.selector.add(stereo_frame), logbook)
         self._take(self._detector.selector.flush(), logbook)
         self._search(logbook, 0)
         self._detector.density.save(self._density)
@@ -81,20 +81,20 @@ class CameraHalf:
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
-    def _take(self, shots: list[Shot], logbook: Logbook) -> None:
-        for shot in shots:
-            self._batch.append(shot)
-            if sum(shot.status != "skipped" for shot in self._batch) >= self._detector.model.batch:
+    def _take(self, decoded_frames: list[DecodedFrame], logbook: Logbook) -> None:
+        for decoded in decoded_frames:
+            self._batch.append(decoded)
+            if sum(decoded.status != "skipped" for decoded in self._batch) >= self._detector.model.batch:
                 self._search(logbook, self._workers * (cores() > 1))  # threads that share a core only spoil its cache
 
     def _search(self, logbook: Logbook, ahead: int) -> None:
         self._ahead.append(self._pool.submit(self._detector.encode, self._batch))
         self._batch = []
         while len(self._ahead) > ahead:
-            for shot in self._ahead.popleft().result():
-                logbook.add(self._detector.search(shot).frame)
+            for decoded in self._ahead.popleft().result():
+                logbook.add(self._detector.search(decoded).frame)
                 logbook.note(*filter(None, [self._detector.model.trouble]))
-                for fault in shot.faults:
+                for fault in decoded.faults:
                     self._faults.add(str(fault))
 
 
@@ -102,7 +102,7 @@ class PaperHalf:
     """The camera paper's thresholds are percentiles of the dive, so nothing is known before its end."""
 
     def __init__(self, model: Path | None, settings: Settings, faults: Faults) -> None:
-        self._detector, self._queue, self._faults = PixelDetector(model, settings), ExposureQueue(settings), faults
+        self._detector, self._queue, self._faults = PixelDetector(model, settings), StereoSync(settings), faults
         self._frames: list[Errors | FrameResult] = []
         self.provider = self._detector.provider
 
@@ -115,10 +115,10 @@ class PaperHalf:
         for frame in self._frames:
             logbook.add(next(judged) if isinstance(frame, Errors) else frame)
 
-    def _look(self, exposures: list[Exposure]) -> None:
-        for frame, shot in map(self._detector.errors, exposures):
+    def _look(self, stereo_frames: list[StereoFrame]) -> None:
+        for frame, decoded in map(self._detector.errors, stereo_frames):
             self._frames.append(frame)
-            for fault in shot.faults:
+            for fault in decoded.faults:
                 self._faults.add(str(fault))
 
 

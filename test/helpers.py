@@ -9,7 +9,7 @@ import numpy as np
 import pymap3d
 
 from seafind_ros.camera.detector import Detector
-from seafind_ros.camera.exposure import ExposureQueue
+from seafind_ros.camera.sync import StereoSync
 from seafind_ros.core.records import SECOND_NS, Odometry, Picture
 from seafind_ros.core.settings import Settings, parse
 from seafind_ros.simulation import recording
@@ -31,18 +31,20 @@ def records(survey):
         yield from decode(Message(channel, body))
 
 
-def exposures(stream, config=None):
-    queue = ExposureQueue(config or Settings())
-    return [exposure for record in stream for exposure in queue.add(record)] + queue.flush()
+def stereo_frames(stream, config=None):
+    queue = StereoSync(config or Settings())
+    return [stereo_frame for record in stream for stereo_frame in queue.add(record)] + queue.flush()
 
 
-def search(shots, detector=None, **values):
+def search(inputs, detector=None, **values):
     detector = detector or Detector(None, settings(**values))
-    return [detector.process(exposure).frame for exposure in shots]
+    return [detector.process(stereo_frame).frame for stereo_frame in inputs]
 
 
-def showing(exposure, pixels):
-    return replace(exposure, left=replace(exposure.left, decode=lambda *_: Picture(pixels, pixels.shape[1::-1])))
+def showing(stereo_frame, pixels):
+    return replace(
+        stereo_frame, left=replace(stereo_frame.left, decode=lambda *_: Picture(pixels, pixels.shape[1::-1]))
+    )
 
 
 def rewritten(survey, change):

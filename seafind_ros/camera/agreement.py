@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from seafind_ros.camera import lens
-from seafind_ros.camera.shot import Shot
+from seafind_ros.camera.decoded import DecodedFrame
 from seafind_ros.core.arrays import Array
 from seafind_ros.navigation import frames
 
@@ -17,20 +17,22 @@ FAINTEST = 3.0  # grey levels
 SAME_GROUND, SAME_THING, BETTER = 0.5, 0.35, 0.2  # correlations
 
 
-def contradicts(other: Shot, shot: Shot, outline: Array, height_m: float, tallest_m: float) -> bool:
+def contradicts(other: DecodedFrame, decoded: DecodedFrame, outline: Array, height_m: float, tallest_m: float) -> bool:
     """True only if the other view shows this very ground, and the region's content is gone from it or has shifted."""
-    size = np.array(shot.detail.shape[::-1])
+    size = np.array(decoded.detail.shape[::-1])
     polygon = (outline * size).round().astype(np.int32)
-    if cv2.contourArea(polygon) > LARGEST * size.prod() or not (shot.exposure.lens and other.exposure.lens):
+    if cv2.contourArea(polygon) > LARGEST * size.prod() or not (decoded.stereo_frame.lens and other.stereo_frame.lens):
         return False
 
     # Where the other view has this seabed, and how far the top of a tall object would lean.
     centre, extent = (polygon.min(axis=0) + polygon.max(axis=0)) / 2, np.ptp(polygon, axis=0).max()
     corners = centre + np.array([[0, 0], [20, 0], [0, 20], [0, 0]])
-    directions = lens.rays(shot.exposure.lens, corners / size) @ shot.exposure.map_from_camera[:3, :3].T
+    directions = lens.rays(decoded.stereo_frame.lens, corners / size) @ decoded.stereo_frame.map_from_camera[:3, :3].T
     drops_m = np.array([[height_m]] * 3 + [[max(height_m - tallest_m, 0.4 * height_m)]])
-    world = shot.exposure.map_from_camera[:3, 3] + directions / -directions[:, 2:] * drops_m
-    there = lens.places(other.exposure.lens, frames.apply(np.linalg.inv(other.exposure.map_from_camera), world))
+    world = decoded.stereo_frame.map_from_camera[:3, 3] + directions / -directions[:, 2:] * drops_m
+    there = lens.project(
+        other.stereo_frame.lens, frames.apply(np.linalg.inv(other.stereo_frame.map_from_camera), world)
+    )
     there *= other.detail.shape[::-1]
     linear = (there[1:3] - there[0]).T / 20
     if not 0.5 < abs(np.linalg.det(linear)) < 2:  # noqa: PLR2004
@@ -40,7 +42,7 @@ def contradicts(other: Shot, shot: Shot, outline: Array, height_m: float, talles
     # Match the region and the ring around it apart. The ring takes out the error of navigation.
     ring_px, reach = max(12, extent // 3), SLACK_PX + int(np.abs(lean).max())
     low, high = np.maximum(polygon.min(axis=0) - ring_px, 0), np.minimum(polygon.max(axis=0) + ring_px, size)
-    patch = shot.detail[low[1] : high[1], low[0] : high[0]]
+    patch = decoded.detail[low[1] : high[1], low[0] : high[0]]
     onto = np.column_stack([linear, there[0] + linear @ (low - reach - centre)])
     window = cv2.warpAffine(other.detail, onto, (high - low + 2 * reach).tolist(), flags=cv2.WARP_INVERSE_MAP | 1)
     inside = cv2.fillConvexPoly(np.zeros(patch.shape, np.float32), polygon - low, (1,))

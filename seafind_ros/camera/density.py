@@ -10,7 +10,7 @@ from zipfile import BadZipFile
 import numpy as np
 from scipy.linalg import cholesky, lapack
 
-from seafind_ros.camera.peaks import Peaks
+from seafind_ros.camera.threshold import AdaptiveThreshold
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import ModelError
 from seafind_ros.core.files import write_whole
@@ -52,7 +52,7 @@ class Gaussian:
 @dataclass(frozen=True)
 class Density:
     gaussians: Mapping[str, Gaussian]  # by VAE
-    peaks: Peaks = field(default_factory=Peaks)  # of the scores that it gives
+    peaks: AdaptiveThreshold = field(default_factory=AdaptiveThreshold)  # of the scores that it gives
 
     @property
     def frames(self) -> float:
@@ -62,7 +62,7 @@ class Density:
         gaussians = {name: own.learned(patches[name], memory_frames) for name, own in self.gaussians.items()}
         return replace(self, gaussians=gaussians)
 
-    def as_prior(self, peaks: Peaks) -> "Density":
+    def as_prior(self, peaks: AdaptiveThreshold) -> "Density":
         return Density({name: replace(own, frames=PRIOR_FRAMES) for name, own in self.gaussians.items()}, peaks)
 
     def save(self, path: Path) -> None:
@@ -96,7 +96,7 @@ def _read(path: Path) -> Density:
                 for name, at in PREFIXES.items()
                 if name == "fine" or f"{at}model" in file
             }
-            return Density(gaussians, Peaks(*file["peaks"].tolist()))
+            return Density(gaussians, AdaptiveThreshold(*file["peaks"].tolist()))
     except FileNotFoundError:
         raise ModelError(f"the density file {path} does not exist") from None
     except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile, NotImplementedError) as error:

@@ -12,15 +12,15 @@ import numpy as np
 
 from seafind_ros.camera import pictures
 from seafind_ros.camera.agreement import contradicts
-from seafind_ros.camera.exposure import Exposure
-from seafind_ros.camera.ground import FRAME, Footprint, Ground
+from seafind_ros.camera.decoded import DecodedFrame
 from seafind_ros.camera.height import Height
 from seafind_ros.camera.mask import ValidityMask
 from seafind_ros.camera.model import MIN_SEABED, Model, Scores, plain_seabed
 from seafind_ros.camera.overflight import LARGE, Overflight
+from seafind_ros.camera.projection import FRAME, Footprint, Projection
 from seafind_ros.camera.regions import Region, find_regions
 from seafind_ros.camera.selection import FrameSelector
-from seafind_ros.camera.shot import Shot
+from seafind_ros.camera.sync import StereoFrame
 from seafind_ros.camera.views import Views, zoom
 from seafind_ros.camera.visibility import VIEW_PX, Visibility
 from seafind_ros.core.arrays import Array
@@ -37,9 +37,9 @@ SAME_VIEW = 0.7  # correlation of two sketches
 RECENT_NS = 2 * SECOND_NS
 
 
-class Look(NamedTuple):
+class SearchResult(NamedTuple):
     frame: FrameResult
-    shot: Shot
+    decoded: DecodedFrame
     heat: Array | None = None  # the anomaly map from 0 to 1, with the threshold at one half
     visibility: Visibility | None = None
 
@@ -63,7 +63,7 @@ class Detector:
         self.selector = FrameSelector(settings, self.height, on_gpu=self.model.provider != "cpu")
         self.density = self._prior = self.model.empty_density().restored(model / folder.DENSITY)
         self._lock = Lock()  # a service may replace the density while a frame is being learned
-        self._last: Shot | None = None
+        self._last: DecodedFrame | None = None
         self._learned_at: Array | None = None
         self._learned_view: Array | None = None
         if settings.density.restore:
@@ -79,58 +79,61 @@ class Detector:
     def retune(self, settings: Settings) -> None:
         self.settings = self.selector.settings = settings
 
-    def process(self, exposure: Exposure) -> Look:
+    def process(self, stereo_frame: StereoFrame) -> SearchResult:
         """Search this frame, whether or not it brings new ground."""
-        return self.search(self.encode([self.selector.taken(exposure)])[0])
+        return self.search(self.encode([self.selector.taken(stereo_frame)])[0])
 
-    def encode(self, shots: Sequence[Shot]) -> list[Shot]:
+    def encode(self, decoded_frames: Sequence[DecodedFrame]) -> list[DecodedFrame]:
         """This depends on nothing learned, so a replay does it ahead, on other threads."""
-        views = [shot.views() for shot in shots]
+        views = [decoded.views() for decoded in decoded_frames]
         codes = iter(self.model.encode([view for own in views for view in own]))
-        return [replace(shot, codes=tuple(next(codes) for _ in own)) for shot, own in zip(shots, views, strict=True)]
+        return [
+            replace(decoded, codes=tuple(next(codes) for _ in own))
+            for decoded, own in zip(decoded_frames, views, strict=True)
+        ]
 
-    def search(self, shot: Shot) -> Look:
-        ground = Ground(shot, self.settings)
-        if not shot.codes:
-            return Look(self._passed_over(shot, ground), shot)
+    def search(self, decoded: DecodedFrame) -> SearchResult:
+        ground = Projection(decoded, self.settings)
+        if not decoded.codes:
+            return SearchResult(self._passed_over(decoded, ground), decoded)
         # A view of nothing is water, unless we have just flown onto an object.
-        over_object = self.overflight.goes_on(shot, self.settings.camera.max_size_m)
-        if shot.featureless and not over_object:
-            return Look(shot.result("blank"), shot)
+        over_object = self.overflight.goes_on(decoded, self.settings.camera.max_size_m)
+        if decoded.featureless and not over_object:
+            return SearchResult(decoded.result("blank"), decoded)
 
         # Score each patch by how made it looks, and by how unlike this dive's seabed it is.
-        grid = shot.codes[0].laid(shot.codes[0].bars).shape
-        views = Views(self.model, shot.codes, shot.tiles, self.density, self.mask.so_far(grid))
+        grid = decoded.codes[0].laid(decoded.codes[0].bars).shape
+        views = Views(self.model, decoded.codes, decoded.tiles, self.density, self.mask.so_far(grid))
         scores, threshold = views.scores.on_an_object() if over_object else views.scores, self.threshold
         hint = min(self.density.peaks.level(HINT_RATE), threshold) - 2 * SKIRT * over_object
 
         # Leave out what is not seabed.
-        valid = self.mask.update(shot.detail, scores.anomaly > hint - SKIRT, scores.overlay)
+        valid = self.mask.update(decoded.detail, scores.anomaly > hint - SKIRT, scores.overlay)
 
         # Put each region on the seabed. Keep those of the size that is looked for, which a second view bears out.
-        height_m = self.height.update(shot.exposure, ground)
-        found = self._find(shot, ground, height_m, scores, valid, hint, over_object=over_object)
+        height_m = self.height.update(decoded.stereo_frame, ground)
+        found = self._find(decoded, ground, height_m, scores, valid, hint, over_object=over_object)
         score = float(found.anomaly.max())
 
         # Remember what was seen.
         share = float(found.patches.mean()) if over_object else found.share  # a small object's skirt can be wide
-        self.overflight.note(shot, share, sure=score >= threshold)
-        self._last = shot
-        self._learn(shot, views, found.patches, valid, score)
+        self.overflight.note(decoded, share, sure=score >= threshold)
+        self._last = decoded
+        self._learn(decoded, views, found.patches, valid, score)
 
         # Say what ground was searched, and down to what size.
         frame = replace(
-            shot.result(),
+            decoded.result(),
             score=score,
             threshold=threshold,
             detections=tuple(found.detections),
-            latent=tuple(shot.codes[0].fine.latent.mean(axis=(0, 2, 3)).tolist()),
+            latent=tuple(decoded.codes[0].fine.latent.mean(axis=(0, 2, 3)).tolist()),
             moved=self.mask.moved_frames > 0,
         )
-        frame = _with_smallest(frame, shot, scores.visibility, ground.length_m(height_m))
-        if shot.exposure.has_pose:
+        frame = _with_smallest(frame, decoded, scores.visibility, ground.length_m(height_m))
+        if decoded.stereo_frame.has_pose:
             frame = _with_ground(frame, ground, height_m, valid, found.doubts)
-        return Look(frame, shot, found.heat, scores.visibility)
+        return SearchResult(frame, decoded, found.heat, scores.visibility)
 
     @property
     def threshold(self) -> float:
@@ -142,17 +145,17 @@ class Detector:
         with self._lock:
             self.density = density
 
-    def _passed_over(self, shot: Shot, ground: Ground) -> FrameResult:
+    def _passed_over(self, decoded: DecodedFrame, ground: Projection) -> FrameResult:
         """A frame that a node had no time for still says what ground it showed."""
-        if shot.status == "dropped" and shot.exposure.has_pose:
-            outline_m = ground.on_level(FRAME, self.height.metres(shot.exposure))
-            return replace(shot.result(), ground=() if outline_m is None else points(outline_m))
-        return shot.result()
+        if decoded.status == "dropped" and decoded.stereo_frame.has_pose:
+            outline_m = ground.on_level(FRAME, self.height.metres(decoded.stereo_frame))
+            return replace(decoded.result(), ground=() if outline_m is None else points(outline_m))
+        return decoded.result()
 
     def _find(
         self,
-        shot: Shot,
-        ground: Ground,
+        decoded: DecodedFrame,
+        ground: Projection,
         height_m: float | None,
         scores: Scores,
         valid: Array,
@@ -167,7 +170,7 @@ class Detector:
             reported = region.score >= threshold or (over_object and region.patches.mean() > LARGE)
             footprint = ground.footprint(region.outline) if reported else None
             box = footprint.box if footprint else ground.level_box(region.outline, height_m)
-            transient = self._is_transient(shot, region, footprint, height_m)
+            transient = self._is_transient(decoded, region, footprint, height_m)
             if reported:
                 found.patches |= region.patches
                 found.share += cv2.contourArea(region.outline.astype(np.float32))
@@ -180,71 +183,77 @@ class Detector:
                 found.detections.append(replace(detection, reason=_reason(scores, region)))
         return found
 
-    def _is_transient(self, shot: Shot, region: Region, footprint: Footprint | None, height_m: float | None) -> bool:
+    def _is_transient(
+        self, decoded: DecodedFrame, region: Region, footprint: Footprint | None, height_m: float | None
+    ) -> bool:
         if not (self.settings.camera.drop_transients and footprint and height_m):
             return False
-        now = shot.exposure
+        now = decoded.stereo_frame
         # Nothing that stands on the seabed is far taller than it is long. Stereo may tell how tall this is.
         tallest_m = max(0.5, 2.5 * footprint.box.size_m[0])
-        if shot.partner and contradicts(shot.partner, shot, region.outline, height_m, tallest_m):
+        if decoded.partner and contradicts(decoded.partner, decoded, region.outline, height_m, tallest_m):
             return True
         if footprint.range_source == "stereo":
             tallest_m = max(footprint.box.centre_m[2] - now.map_from_camera[2, 3] + height_m, 0) + 0.3
-        return any(contradicts(view, shot, region.outline, height_m, tallest_m) for view in self._earlier_views(shot))
+        return any(
+            contradicts(view, decoded, region.outline, height_m, tallest_m) for view in self._earlier_views(decoded)
+        )
 
-    def _earlier_views(self, shot: Shot) -> Iterator[Shot]:
+    def _earlier_views(self, decoded: DecodedFrame) -> Iterator[DecodedFrame]:
         """The last searched frame shows what moves slowly. The frame just before shows the most of the same ground."""
-        now, last = shot.exposure, self._last
+        now, last = decoded.stereo_frame, self._last
         if (
             last
-            and last.exposure.has_pose
+            and last.stereo_frame.has_pose
             and now.has_pose
-            and 0 < now.left.stamp_ns - last.exposure.left.stamp_ns < RECENT_NS
+            and 0 < now.left.stamp_ns - last.stereo_frame.left.stamp_ns < RECENT_NS
         ):
             yield last
-        if shot.skipped_before and now.has_pose:
-            before = Shot.of(shot.skipped_before, self.settings.camera)
+        if decoded.skipped_before and now.has_pose:
+            before = DecodedFrame.of(decoded.skipped_before, self.settings.camera)
             if before.status == "searched":
                 yield before
 
-    def _learn(self, shot: Shot, views: Views, found: Array, valid: Array, score: float) -> None:
+    def _learn(self, decoded: DecodedFrame, views: Views, found: Array, valid: Array, score: float) -> None:
         """Learn the seabed, but never what may be an object, and never the same ground over and over."""
         suspect = found | (valid & (views.scores.made > 0))
         seabed = plain_seabed(suspect, valid)
-        if self.frozen or shot.featureless or seabed.mean() < MIN_SEABED or not self._has_moved(shot):
+        if self.frozen or decoded.featureless or seabed.mean() < MIN_SEABED or not self._has_moved(decoded):
             return
         with self._lock:
             peaks = self.density.peaks.learned(score, self._prior.peaks, suspect=bool(suspect.any()))
             learned = self.density.learned(views.vectors(seabed), self.settings.density.memory_frames)
             self.density = replace(learned, peaks=peaks)
 
-    def _has_moved(self, shot: Shot) -> bool:
+    def _has_moved(self, decoded: DecodedFrame) -> bool:
         """Whether this is other ground than was last learned: by odometry, or failing that by the picture."""
-        if shot.exposure.has_pose:
-            here = shot.exposure.map_from_camera[:2, 3]
+        if decoded.stereo_frame.has_pose:
+            here = decoded.stereo_frame.map_from_camera[:2, 3]
             if self._learned_at is not None and dist(here, self._learned_at) < self.settings.density.step_m:
                 return False
             self._learned_at = here
             return True
-        view, last = pictures.sketch(shot.picture.pixels), self._learned_view
+        view, last = pictures.sketch(decoded.picture.pixels), self._learned_view
         if last is not None and cv2.matchTemplate(view, last[8:-8, 8:-8], cv2.TM_CCOEFF_NORMED).max() > SAME_VIEW:
             return False
         self._learned_view = view
         return True
 
 
-def _with_smallest(frame: FrameResult, shot: Shot, visibility: Visibility, length_m: float | None) -> FrameResult:
-    share = visibility.smallest_px(zoom(shot.tiles)) / VIEW_PX  # of the frame's longer side
+def _with_smallest(
+    frame: FrameResult, decoded: DecodedFrame, visibility: Visibility, length_m: float | None
+) -> FrameResult:
+    share = visibility.smallest_px(zoom(decoded.tiles)) / VIEW_PX  # of the frame's longer side
     return replace(
         frame,
-        smallest_px=share * max(shot.picture.size_px),
+        smallest_px=share * max(decoded.picture.size_px),
         smallest_m=share * length_m if length_m else None,
         obscured=visibility.obscured,
     )
 
 
 def _with_ground(
-    frame: FrameResult, ground: Ground, height_m: float | None, valid: Array, doubts: list[SeabedBox]
+    frame: FrameResult, ground: Projection, height_m: float | None, valid: Array, doubts: list[SeabedBox]
 ) -> FrameResult:
     if (outline_m := ground.on_level(FRAME, height_m)) is None:
         return frame

@@ -3,8 +3,8 @@
 from collections import deque
 from statistics import median
 
-from seafind_ros.camera.exposure import Exposure
-from seafind_ros.camera.ground import FRAME, Ground
+from seafind_ros.camera.projection import FRAME, Projection
+from seafind_ros.camera.sync import StereoFrame
 
 EVERY_FRAMES = 3  # that are searched
 MIDDLE = 0.35 + 0.3 * FRAME
@@ -16,16 +16,16 @@ class Height:
         self._frames, self._stereo_m = 0, 0.0
         self._ratios: deque[float] = deque(maxlen=9)
 
-    def update(self, exposure: Exposure, ground: Ground) -> float | None:
+    def update(self, stereo_frame: StereoFrame, ground: Projection) -> float | None:
         if self._frames % EVERY_FRAMES == 0:
             self._stereo_m = max((ground.stereo_height_m(MIDDLE) or (0.0, 0.0))[0], 0)
-            if self._stereo_m and (exposure.altitude_m or 0) > 0:
-                self._ratios.append(self._stereo_m / (exposure.altitude_m or 1))
+            if self._stereo_m and (stereo_frame.altitude_m or 0) > 0:
+                self._ratios.append(self._stereo_m / (stereo_frame.altitude_m or 1))
         self._frames += 1
-        return self.metres(exposure)
+        return self.metres(stereo_frame)
 
-    def metres(self, exposure: Exposure) -> float | None:
-        return max(exposure.altitude_m or self._stereo_m, 0) or None
+    def metres(self, stereo_frame: StereoFrame) -> float | None:
+        return max(stereo_frame.altitude_m or self._stereo_m, 0) or None
 
     def remarks(self) -> list[str]:
         ratios = list(self._ratios)

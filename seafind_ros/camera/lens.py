@@ -20,7 +20,7 @@ def rays(lens: Calibration, places: Array) -> Array:
     return np.column_stack([_refracted(ideal.reshape(-1, 2), lens.port_index), np.ones(len(distorted))])
 
 
-def places(lens: Calibration, directions: Array) -> Array:
+def project(lens: Calibration, directions: Array) -> Array:
     """Where rays in the optical frame meet the image."""
     ideal = _refracted(directions[:, :2] / np.maximum(directions[:, 2:], 1e-6), 1 / lens.port_index)
     project = cv2.fisheye.projectPoints if lens.fisheye else cv2.projectPoints

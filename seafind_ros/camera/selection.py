@@ -6,10 +6,10 @@ from math import inf
 import cv2
 import numpy as np
 
-from seafind_ros.camera.exposure import Exposure
-from seafind_ros.camera.ground import FRAME, Ground
+from seafind_ros.camera.decoded import DecodedFrame
 from seafind_ros.camera.height import Height
-from seafind_ros.camera.shot import Shot
+from seafind_ros.camera.projection import FRAME, Projection
+from seafind_ros.camera.sync import StereoFrame
 from seafind_ros.camera.views import windows, zoom
 from seafind_ros.camera.visibility import SMALLEST_PX, VIEW_PX
 from seafind_ros.core.arrays import Array
@@ -29,75 +29,82 @@ class FrameSelector:
 
     def __init__(self, settings: Settings, height: Height, *, on_gpu: bool) -> None:
         self.settings, self._height, self._on_gpu = settings, height, on_gpu
-        self._waiting: Exposure | None = None
-        self._skipped: Exposure | None = None
+        self._waiting: StereoFrame | None = None
+        self._skipped: StereoFrame | None = None
         self._searched_m: Array | None = None  # the outline of the last searched frame's ground
         self._searched_ns, self._views = 0, 1
 
-    def add(self, exposure: Exposure, spare_views: float = inf) -> list[Shot]:
+    def add(self, stereo_frame: StereoFrame, spare_views: float = inf) -> list[DecodedFrame]:
         """The frames that are now decided, in order. `spare_views` is how many a node has time for."""
-        shots = []
+        decoded_frames = []
         if waiting := self._waiting:
             self._waiting = None
-            if self._is_covered(exposure):
+            if self._is_covered(stereo_frame):
                 self._skipped = waiting
-                shots.append(Shot(waiting.without_pixels(), status="skipped"))
+                decoded_frames.append(DecodedFrame(waiting.without_pixels(), status="skipped"))
             else:
-                shots.append(self.taken(waiting, spare_views))
-        if self._is_covered(exposure) and not self._is_due(exposure, spare_views):
-            self._waiting = exposure
+                decoded_frames.append(self.taken(waiting, spare_views))
+        if self._is_covered(stereo_frame) and not self._is_due(stereo_frame, spare_views):
+            self._waiting = stereo_frame
         else:
-            shots.append(self.taken(exposure, spare_views))
-        return shots
+            decoded_frames.append(self.taken(stereo_frame, spare_views))
+        return decoded_frames
 
-    def flush(self) -> list[Shot]:
+    def flush(self) -> list[DecodedFrame]:
         """At the end of a dive, or when the camera falls silent."""
         waiting, self._waiting = self._waiting, None
         return [self.taken(waiting)] if waiting else []
 
-    def taken(self, exposure: Exposure, spare_views: float = inf) -> Shot:
+    def taken(self, stereo_frame: StereoFrame, spare_views: float = inf) -> DecodedFrame:
         """Decoded, to be searched."""
-        shot, skipped, self._skipped = Shot.of(exposure, self.settings.camera), self._skipped, None
-        if shot.status != "searched":
-            return shot
-        shot = replace(shot, tiles=self._tiles(shot, spare_views), skipped_before=skipped)
-        if not shot.featureless:
-            self._searched_m, self._searched_ns = self._outline_m(shot.exposure), exposure.left.stamp_ns
-            self._views = len(windows(shot.tiles))
-        return shot
+        decoded, skipped, self._skipped = DecodedFrame.of(stereo_frame, self.settings.camera), self._skipped, None
+        if decoded.status != "searched":
+            return decoded
+        decoded = replace(decoded, tiles=self._tiles(decoded, spare_views), skipped_before=skipped)
+        if not decoded.featureless:
+            self._searched_m, self._searched_ns = self._outline_m(decoded.stereo_frame), stereo_frame.left.stamp_ns
+            self._views = len(windows(decoded.tiles))
+        return decoded
 
-    def _is_covered(self, exposure: Exposure) -> bool:
+    def _is_covered(self, stereo_frame: StereoFrame) -> bool:
         """Whether the last searched frame showed most of this one's ground, and this one shows most of that."""
         camera = self.settings.camera
-        if self._on_gpu or not camera.search_interval_s or self._searched_m is None or Shot.excuse(exposure, camera):
+        if (
+            self._on_gpu
+            or not camera.search_interval_s
+            or self._searched_m is None
+            or DecodedFrame.excuse(stereo_frame, camera)
+        ):
             return False
-        if (outline_m := self._outline_m(exposure)) is None:
+        if (outline_m := self._outline_m(stereo_frame)) is None:
             return False
         now, then = ((corners - outline_m[0]).astype(np.float32) for corners in (outline_m, self._searched_m))
         shared_m2, _ = cv2.intersectConvexConvex(now, then)
         return shared_m2 > (1 - MAX_NEW_SHARE) * max(cv2.contourArea(now), cv2.contourArea(then))
 
-    def _is_due(self, exposure: Exposure, spare_views: float) -> bool:
+    def _is_due(self, stereo_frame: StereoFrame, spare_views: float) -> bool:
         """Whether there is time to search a frame that brings little new ground."""
-        rested_s = abs(exposure.left.stamp_ns - self._searched_ns) / SECOND_NS
-        has_time = spare_views >= 2 * self._views and not exposure.dropped
+        rested_s = abs(stereo_frame.left.stamp_ns - self._searched_ns) / SECOND_NS
+        has_time = spare_views >= 2 * self._views and not stereo_frame.dropped
         return has_time and rested_s >= self.settings.camera.search_interval_s * self._views
 
-    def _outline_m(self, exposure: Exposure) -> Array | None:
-        if not exposure.has_pose:
+    def _outline_m(self, stereo_frame: StereoFrame) -> Array | None:
+        if not stereo_frame.has_pose:
             return None
-        corners_m = Ground(Shot(exposure), self.settings).on_level(FRAME[::2], self._height.metres(exposure))
+        corners_m = Projection(DecodedFrame(stereo_frame), self.settings).on_level(
+            FRAME[::2], self._height.metres(stereo_frame)
+        )
         return None if corners_m is None else corners_m[:, :2]
 
-    def _tiles(self, shot: Shot, spare_views: float) -> int:
+    def _tiles(self, decoded: DecodedFrame, spare_views: float) -> int:
         """A side. As many as show `camera.min_size_m`, given the frame's pixels and the machine's time."""
-        length_m = Ground(shot, self.settings).length_m(self._height.metres(shot.exposure))
+        length_m = Projection(decoded, self.settings).length_m(self._height.metres(decoded.stereo_frame))
         if length_m is None:
             return 1
         smallest_m, camera, tiles = length_m * SMALLEST_PX / VIEW_PX, self.settings.camera, 1
         for more in range(2, camera.max_tiles + 1):
             is_wanted = smallest_m / zoom(tiles) > camera.min_size_m * (1 if self._on_gpu else CPU_SLACK)
-            has_pixels = zoom(more) * VIEW_PX <= MAX_UPSCALING * max(shot.picture.size_px)
+            has_pixels = zoom(more) * VIEW_PX <= MAX_UPSCALING * max(decoded.picture.size_px)
             if is_wanted and has_pixels and len(windows(more)) <= spare_views:
                 tiles = more
         return tiles

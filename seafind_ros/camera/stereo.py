@@ -74,7 +74,7 @@ class StereoRange:
         directions = np.dstack([knots + low - margin, np.full(knots.shape[:2], self._focal_px)]).reshape(-1, 3)
         views = []
         for calibration, picture, turn in self._sides:
-            coarse = lens.places(calibration, directions @ turn).reshape(knots.shape) * picture.shape[1::-1] - 0.5
+            coarse = lens.project(calibration, directions @ turn).reshape(knots.shape) * picture.shape[1::-1] - 0.5
             places = cv2.resize(coarse.astype(np.float32), None, fx=KNOT_PX, fy=KNOT_PX)[KNOT_PX:, KNOT_PX:]
             places = places[: height + 2 * margin[1], : width + margin.sum()]
             grey = cv2.remap(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), places, None, cv2.INTER_LINEAR)

@@ -12,10 +12,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from seafind_ros.camera.decoded import DecodedFrame
 from seafind_ros.camera.detector import Detector
-from seafind_ros.camera.exposure import Exposure, ExposureQueue
-from seafind_ros.camera.ground import Ground
-from seafind_ros.camera.shot import Shot
+from seafind_ros.camera.projection import Projection
+from seafind_ros.camera.sync import StereoFrame, StereoSync
 from seafind_ros.camera.visibility import VIEW_PX, Visibility
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import DiveError
@@ -55,12 +55,12 @@ def in_frames(dive: Dive, model: Path | None, settings: Settings, progress: Prog
     detector = Detector(model, suited(settings, dive))
     rng, cells = np.random.default_rng(0), list(product(range(4), CONTRASTS))
     trials, searched, boxes, in_metres, sizes = list[tuple[str, str, bool]](), 0, 0, None, list[float]()
-    for index, taken in enumerate(_shots(dive, detector, settings, progress), 1):
-        frame, shot, _, visibility = detector.search(detector.encode([taken])[0])
+    for index, taken in enumerate(_decoded_frames(dive, detector, settings, progress), 1):
+        frame, decoded, _, visibility = detector.search(detector.encode([taken])[0])
         if visibility is None:
             continue
         searched, boxes = searched + 1, boxes + len(frame.detections)
-        length_m = Ground(shot, settings).length_m(detector.height.metres(shot.exposure))
+        length_m = Projection(decoded, settings).length_m(detector.height.metres(decoded.stereo_frame))
         in_metres = length_m is not None if in_metres is None else in_metres
         if in_metres and not length_m:
             continue
@@ -71,7 +71,7 @@ def in_frames(dive: Dive, model: Path | None, settings: Settings, progress: Prog
                 label, length = f"{LENGTHS_M[size]:.2f} m", LENGTHS_M[size] / length_m
             else:
                 label, length = f"{SHARES[size]:.2f} of the width", SHARES[size]
-            found = is_found(rng, detector, shot, visibility, length, contrast)
+            found = is_found(rng, detector, decoded, visibility, length, contrast)
             trials.append((label, f"contrast {contrast:.2f}", found))
     grid, overall = recalls(trials)
     stated = Figure(f"median smallest object that the frames state, {'m' if in_metres else 'px'}", median(sizes))
@@ -101,12 +101,12 @@ def with_object(
 
 
 def is_found(
-    rng: Generator, detector: Detector, shot: Shot, visibility: Visibility, length: float, contrast: float
+    rng: Generator, detector: Detector, decoded: DecodedFrame, visibility: Visibility, length: float, contrast: float
 ) -> bool:
     centre, seed = rng.uniform(0.15, 0.85, 2), rng.integers(2**32)
 
     def decode(longest_px: int = WORKING_PX) -> Picture:
-        picture = shot.exposure.left.decode(longest_px) if longest_px != WORKING_PX else shot.picture
+        picture = decoded.stereo_frame.left.decode(longest_px) if longest_px != WORKING_PX else decoded.picture
         pixels = with_object(np.random.default_rng(seed), picture.pixels, visibility, centre, length, contrast)
         return Picture(pixels, picture.size_px)
 
@@ -114,20 +114,20 @@ def is_found(
     trial.frozen, trial.overflight, trial.selector = True, copy(detector.overflight), copy(detector.selector)
     trial.height, trial.mask = deepcopy(detector.height), copy(detector.mask)
     # The other views do not hold the object, so they are not asked.
-    exposure = replace(shot.exposure, left=replace(shot.exposure.left, decode=decode), rig=None)
-    boxes = [found.box_px for found in trial.process(exposure).frame.detections]
-    gaps = np.reshape(boxes, (-1, 2, 2)).mean(axis=1) - centre * shot.picture.size_px
-    return bool((np.abs(gaps).max(axis=1) < (length / 2 + 0.015) * max(shot.picture.size_px)).any())
+    stereo_frame = replace(decoded.stereo_frame, left=replace(decoded.stereo_frame.left, decode=decode), rig=None)
+    boxes = [found.box_px for found in trial.process(stereo_frame).frame.detections]
+    gaps = np.reshape(boxes, (-1, 2, 2)).mean(axis=1) - centre * decoded.picture.size_px
+    return bool((np.abs(gaps).max(axis=1) < (length / 2 + 0.015) * max(decoded.picture.size_px)).any())
 
 
-def _shots(dive: Dive, detector: Detector, settings: Settings, progress: Progress) -> Iterator[Shot]:
-    for exposure in _exposures(dive, settings, progress):
-        yield from detector.selector.add(exposure)
+def _decoded_frames(dive: Dive, detector: Detector, settings: Settings, progress: Progress) -> Iterator[DecodedFrame]:
+    for stereo_frame in _stereo_frames(dive, settings, progress):
+        yield from detector.selector.add(stereo_frame)
     yield from detector.selector.flush()
 
 
-def _exposures(dive: Dive, settings: Settings, progress: Progress) -> Iterator[Exposure]:
-    queue, faults = ExposureQueue(settings), Faults()
+def _stereo_frames(dive: Dive, settings: Settings, progress: Progress) -> Iterator[StereoFrame]:
+    queue, faults = StereoSync(settings), Faults()
     for record in records(dive, faults, progress, "Inserting"):
         yield from queue.add(record)
     yield from queue.flush()

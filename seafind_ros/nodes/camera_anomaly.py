@@ -12,9 +12,9 @@ from rclpy.duration import Duration
 from std_msgs.msg import Header
 from std_srvs.srv import SetBool, Trigger
 
-from seafind_ros.camera.detector import Detector, Look
-from seafind_ros.camera.exposure import Exposure, ExposureQueue
-from seafind_ros.camera.shot import Shot
+from seafind_ros.camera.decoded import DecodedFrame
+from seafind_ros.camera.detector import Detector, SearchResult
+from seafind_ros.camera.sync import StereoFrame, StereoSync
 from seafind_ros.core.dives import density_file
 from seafind_ros.core.errors import ModelError, SettingsError
 from seafind_ros.core.records import Calibration, Frame, Record
@@ -55,7 +55,7 @@ class CameraAnomaly(SeafindNode):
         started_s = time.monotonic()
         self._detector.rehearse()
         self._view_s = time.monotonic() - started_s
-        self._queue, self._unsaved = ExposureQueue(self.settings), ""
+        self._queue, self._unsaved = StereoSync(self.settings), ""
         self.resume(self._queue.navigator)
         if self._file("").exists():  # this dive was under way before a restart
             try:
@@ -71,7 +71,7 @@ class CameraAnomaly(SeafindNode):
         self._frame_ms, self._saved_s = 0.0, time.monotonic()
         self._lost, self._lost_s, self._dropped_s = 0, -RECENT_S, -RECENT_S
         self._worker = Worker(
-            self._select, self.settings.camera.backlog_s, shed=Exposure.without_pixels, finish=self._finish
+            self._select, self.settings.camera.backlog_s, shed=StereoFrame.without_pixels, finish=self._finish
         )
 
     def take(self, record: Record) -> None:
@@ -128,22 +128,22 @@ class CameraAnomaly(SeafindNode):
     def _remarks(self) -> list[str]:
         return self._detector.height.remarks() + self._queue.navigator.remarks() * (not self._lacks)
 
-    def _submit(self, exposures: list[Exposure]) -> None:
-        for exposure in exposures:
-            self._lacks = exposure.lacks()
-            self._worker.submit(exposure)
+    def _submit(self, stereo_frames: list[StereoFrame]) -> None:
+        for stereo_frame in stereo_frames:
+            self._lacks = stereo_frame.lacks()
+            self._worker.submit(stereo_frame)
 
-    def _select(self, exposure: Exposure, waited_s: float) -> None:
+    def _select(self, stereo_frame: StereoFrame, waited_s: float) -> None:
         """Runs on the worker's thread, as does all that it calls."""
         spare_views = (self.settings.camera.backlog_s - waited_s) / self._view_s
-        with self._surviving(exposure.left.name):
-            for shot in self._detector.selector.add(exposure, spare_views):
-                self._search(shot)
+        with self._surviving(stereo_frame.left.name):
+            for decoded in self._detector.selector.add(stereo_frame, spare_views):
+                self._search(decoded)
 
     def _finish(self) -> None:
         with self._surviving("at the end"):
-            for shot in self._detector.selector.flush():
-                self._search(shot)
+            for decoded in self._detector.selector.flush():
+                self._search(decoded)
 
     @contextmanager
     def _surviving(self, name: str) -> Iterator[None]:
@@ -152,20 +152,20 @@ class CameraAnomaly(SeafindNode):
         except Exception as error:  # noqa: BLE001 (no frame may end the search)
             self.fault(f"frame {name} failed: {described(error)}")
 
-    def _search(self, shot: Shot) -> None:
+    def _search(self, decoded: DecodedFrame) -> None:
         started_s, lost = time.monotonic(), self._cadence.missing
-        with self._surviving(shot.exposure.left.name):
-            look = self._detector.search(self._detector.encode([shot])[0])
+        with self._surviving(decoded.stereo_frame.left.name):
+            look = self._detector.search(self._detector.encode([decoded])[0])
             remarks = (*self._remarks(), *filter(None, [self._detector.model.trouble]))
             frame = replace(look.frame, lost=lost - self._lost, remarks=remarks)
             map_frame = self._queue.navigator.frame_id
-            message = anomaly_array(frame, shot.exposure.left.frame_id, map_frame, self.settings.navigation)
+            message = anomaly_array(frame, decoded.stereo_frame.left.frame_id, map_frame, self.settings.navigation)
             self._publisher.publish(message)
             self._lost = lost
             self._account(frame, look, started_s)
             self._show(look, message.header)
 
-    def _account(self, frame: FrameResult, look: Look, started_s: float) -> None:
+    def _account(self, frame: FrameResult, look: SearchResult, started_s: float) -> None:
         """Keep the figures and the faults that `health` reports."""
         self._statuses[frame.status] += 1
         if frame.lost:
@@ -174,26 +174,26 @@ class CameraAnomaly(SeafindNode):
             self._dropped_s = started_s
         if frame.status == "searched":
             self._frame_ms = 1000 * (time.monotonic() - started_s)
-            self._view_s = self._frame_ms / 1000 / len(look.shot.codes)
+            self._view_s = self._frame_ms / 1000 / len(look.decoded.codes)
         if frame.ground:
             self._coverage.add(frame.cells(), 0)
             self._coverage.stored()
-        for fault in look.shot.faults:
+        for fault in look.decoded.faults:
             self.fault(str(fault))
-        if all(size_px := look.shot.picture.size_px):
+        if all(size_px := look.decoded.picture.size_px):
             if any(self._size_px) and size_px != self._size_px:
                 self.fault("the image size changed from {} x {} to {} x {}".format(*self._size_px, *size_px))
             self._size_px = size_px
         if started_s - self._saved_s > SAVE_EVERY_S:
             self._save()
 
-    def _show(self, look: Look, header: Header) -> None:
+    def _show(self, look: SearchResult, header: Header) -> None:
         if look.frame.status in ("skipped", "dropped"):
             return
         number = self._statuses.total()
         self._boxes.show(number, lambda: [displays.detections_2d(look, header)])
         if (heat := look.heat) is not None:
-            height, width = look.shot.picture.pixels.shape[:2]
+            height, width = look.decoded.picture.pixels.shape[:2]
             self._annotated.show(number, lambda: [displays.annotated(look, header)])
             self._heatmap.show(number, lambda: [displays.heatmap(heat, (width, height), header)])
 

@@ -14,7 +14,7 @@ from sensor_msgs.msg import Image, NavSatFix
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from seafind_ros.camera.detector import Look
+from seafind_ros.camera.detector import SearchResult
 from seafind_ros.camera.pictures import coloured
 from seafind_ros.contacts.logbook import Logbook
 from seafind_ros.core.arrays import Array
@@ -44,8 +44,8 @@ class Display:
         self._sent = (version, subscribers)
 
 
-def annotated(look: Look, header: Header) -> Image:
-    picture = look.shot.picture
+def annotated(look: SearchResult, header: Header) -> Image:
+    picture = look.decoded.picture
     pixels, scale = picture.pixels.copy(), np.divide(picture.pixels.shape[1::-1], picture.size_px)
     for found in look.frame.detections:
         low, high = (np.reshape(found.box_px, (2, 2)) * scale).astype(int).tolist()
@@ -59,7 +59,7 @@ def heatmap(heat: Array, size_px: tuple[int, int], header: Header) -> Image:
     return _image(coloured(heat, size_px), header)
 
 
-def detections_2d(look: Look, header: Header) -> Any:
+def detections_2d(look: SearchResult, header: Header) -> Any:
     names = ("Detection2DArray", "Detection2D", "ObjectHypothesisWithPose")
     whole, single, result = (message_type(f"vision_msgs/msg/{name}") for name in names)
     message = whole(header=header)

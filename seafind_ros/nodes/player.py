@@ -19,7 +19,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from std_msgs.msg import Header
 
-from seafind_ros.camera.exposure import Exposure, ExposureQueue
+from seafind_ros.camera.sync import StereoFrame, StereoSync
 from seafind_ros.core import settings
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import MessageError, SettingsError
@@ -201,7 +201,7 @@ class _Frames:
         node.create_subscription(AnomalyArray, "anomalies", self._note_answer, FRAMES_QOS)
 
     def reset(self) -> None:
-        self._queue = ExposureQueue(self._config)
+        self._queue = StereoSync(self._config)
         self._owed_ns: int | None = None
         self._newest_ns: int | None = None
 
@@ -215,9 +215,9 @@ class _Frames:
     def is_behind(self) -> bool:
         return self._owed_ns is not None and self._owed_ns not in self._answered_ns
 
-    def _owe(self, exposures: list[Exposure]) -> None:
-        for exposure in exposures:
-            self._owed_ns, self._newest_ns = self._newest_ns, exposure.left.stamp_ns
+    def _owe(self, stereo_frames: list[StereoFrame]) -> None:
+        for stereo_frame in stereo_frames:
+            self._owed_ns, self._newest_ns = self._newest_ns, stereo_frame.left.stamp_ns
 
     def _note_answer(self, message: AnomalyArray) -> None:
         self._answered_ns.append(stamp_ns(message.header))

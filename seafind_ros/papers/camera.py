@@ -7,10 +7,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from seafind_ros.camera.exposure import Exposure
-from seafind_ros.camera.ground import FRAME, Ground
+from seafind_ros.camera.decoded import DecodedFrame
+from seafind_ros.camera.projection import FRAME, Projection
 from seafind_ros.camera.regions import Region
-from seafind_ros.camera.shot import Shot
+from seafind_ros.camera.sync import StereoFrame
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import DiveError, ModelError
 from seafind_ros.core.results import Detection, FrameResult
@@ -51,11 +51,11 @@ class PixelDetector:
         self._session, self._settings = Session(model / folder.PIXEL_VAE, settings.inference), settings
         self.provider = self._session.provider
 
-    def errors(self, exposure: Exposure) -> tuple[Errors | FrameResult, Shot]:
-        shot = Shot.of(exposure, self._settings.camera)
-        if shot.status != "searched":
-            return shot.result(), shot
-        image, ground = pixels(shot.picture.pixels), Ground(shot, self._settings)
+    def errors(self, stereo_frame: StereoFrame) -> tuple[Errors | FrameResult, DecodedFrame]:
+        decoded = DecodedFrame.of(stereo_frame, self._settings.camera)
+        if decoded.status != "searched":
+            return decoded.result(), decoded
+        image, ground = pixels(decoded.picture.pixels), Projection(decoded, self._settings)
         rebuilt, latent = self._session(image=image[None])
         errors, l2 = heatmap(image, rebuilt[0]), float(np.square(image - rebuilt).mean())
         heat, best = (errors / (2 * self._level)).clip(0, 1), None
@@ -66,7 +66,7 @@ class PixelDetector:
                 best = ground.detection(region, footprint, 0, heat)
                 break
         whole = ground.detection(Region(FRAME, errors > -1, l2, cut=True), None, 0, heat)
-        return Errors(shot.result(), l2, best, whole, latent[0]), shot
+        return Errors(decoded.result(), l2, best, whole, latent[0]), decoded
 
     def judged(self, dive: list[Errors]) -> list[FrameResult]:
         """Each frame's score by the chosen method, with a box where it passes the dive's percentile."""

@@ -11,7 +11,7 @@ import numpy as np
 from seafind_ros.camera.examples import Examples
 from seafind_ros.camera.mask import ValidityMask
 from seafind_ros.camera.model import Model
-from seafind_ros.camera.peaks import Peaks
+from seafind_ros.camera.threshold import AdaptiveThreshold
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.files import new_folder
 from seafind_ros.core.progress import Progress
@@ -96,14 +96,14 @@ def calibrate(path: Path, sites: Sites, settings: Settings, progress: Progress, 
     surveys = [site for site in sites if max(site[0].shape) >= min(INPUT_PX)] or sites
     frames = [frame for site in fitted(surveys) for frame in spread(site, min(DENSITY_FRAMES, steps))]
     density, _ = fitter.learned(fitter.encoded(frames, "Fitting the density"), model.empty_density(), len(frames))
-    density, peaks = density.as_prior(Peaks()), []
+    density, peaks = density.as_prior(AdaptiveThreshold()), []
     for site in surveys:
         held_out = site[HOLD_OUT_EVERY - 1 :: HOLD_OUT_EVERY] or site
         views = (crop(rng, pick(rng, held_out), INPUT_PX) for _ in range(min(TAIL_VIEWS, steps)))
         codes = fitter.encoded([cv2.convertScaleAbs(view.clip(0), alpha=255) for view in views], "Calibrating")
         peaks.append(fitter.learned(codes, density, settings.density.memory_frames)[1])
-    known = Peaks.of(np.concatenate(peaks))
-    density.as_prior(Peaks(known.usual, NEW_HABITAT_SPREAD * known.scale)).save(path / folder.DENSITY)
+    known = AdaptiveThreshold.of(np.concatenate(peaks))
+    density.as_prior(AdaptiveThreshold(known.usual, NEW_HABITAT_SPREAD * known.scale)).save(path / folder.DENSITY)
 
 
 def _copy(names: Sequence[str], path: Path) -> None:

@@ -3,7 +3,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from helpers import SHORT, exposures, records, search, settings, showing
+from helpers import SHORT, records, search, settings, showing, stereo_frames
 
 from seafind_ros.camera.density import Density
 from seafind_ros.camera.detector import Detector
@@ -15,7 +15,7 @@ from seafind_ros.simulation.survey import Target
 
 @pytest.fixture(scope="module")
 def dive():
-    return exposures(records(SHORT))
+    return stereo_frames(records(SHORT))
 
 
 @pytest.mark.parametrize("step_m", [0.15, 0.0])
@@ -34,18 +34,18 @@ def test_hovering_teaches_nothing_more(dive, has_pose):
 
 
 def test_a_new_habitat_is_no_alarm_and_is_learned():
-    shots = exposures(records(replace(SHORT, targets=(), habitats=("mud", "weed"), line_length_m=10)))[::2]
+    inputs = stereo_frames(records(replace(SHORT, targets=(), habitats=("mud", "weed"), line_length_m=10)))[::2]
     detector = Detector(None, settings(density__memory_frames=10))
-    (weed,) = detector.model.encode([shots[-1].left.decode().pixels])
+    (weed,) = detector.model.encode([inputs[-1].left.decode().pixels])
     vectors = detector.model.score(weed, detector.density)[1]["deep"]
 
     def distance():
         gaussian = detector.density.gaussians["deep"]
         return np.square((vectors - gaussian.mean) @ gaussian.whitening).mean()
 
-    frames = search(shots[:5], detector)
+    frames = search(inputs[:5], detector)
     over_mud = distance()
-    frames += search(shots[5:-3], detector)  # stopping short of the ground that is asked about
+    frames += search(inputs[5:-3], detector)  # stopping short of the ground that is asked about
     assert distance() < 0.8 * over_mud
     assert detector.density.frames == 10
     assert sum(len(frame.detections) for frame in frames) <= 1
@@ -84,7 +84,7 @@ def test_size_limits_are_in_metres_and_a_cut_region_is_never_too_small(dive):
 @pytest.mark.parametrize("shape", ["bag", "tangle", "net"])
 def test_soft_and_tangled_things_are_found(shape):
     survey = replace(SHORT, targets=(Target(shape, 0.4, 0, 0.6),), habitats=("mud",), line_length_m=0.3)
-    (detection,) = search(exposures(records(survey))[:1])[0].detections
+    (detection,) = search(stereo_frames(records(survey))[:1])[0].detections
     assert detection.box.centre_m[:2] == pytest.approx((0.4, 0), abs=0.15)
 
 
@@ -95,7 +95,7 @@ def test_a_detection_says_why_it_is_reported(dive):
 
 def test_what_is_unlike_this_dives_seabed_is_reported_as_that():
     """A slab of gravel lies on a dive over bare mud."""
-    *mud, last = exposures(records(replace(SHORT, targets=(), habitats=("mud",))))
+    *mud, last = stereo_frames(records(replace(SHORT, targets=(), habitats=("mud",))))
     detector, pixels = Detector(None, settings()), last.left.decode().pixels.copy()
     search(mud, detector)
     gravel = cv2.convertScaleAbs(HABITATS["gravel"](np.random.default_rng(0), pixels.shape[:2]), alpha=400)
@@ -113,7 +113,7 @@ def test_a_higher_false_alarm_rate_lowers_the_threshold():
 @pytest.mark.parametrize("shape", ["box", "cylinder", "disc"])
 def test_an_object_that_fills_the_view_is_still_boxed(shape):
     survey = replace(SHORT, targets=(Target(shape, 2, 0, 3.0),), habitats=("sand",), altitude_m=1.2, line_length_m=2.2)
-    for frame in search(exposures(records(survey)))[-4:]:
+    for frame in search(stereo_frames(records(survey)))[-4:]:
         assert frame.detections
         assert frame.detections[0].cut
 
@@ -124,9 +124,9 @@ def test_black_frames_and_open_water_give_nothing_and_teach_nothing(dive):
     views = [
         level * glow[..., None] / glow.max() * [1, 0.9, 0.4] + rng.normal(0, 2, (512, 612, 3)) for level in (2, 130)
     ]
-    shots = [showing(dive[0], view.clip(0).astype(np.uint8)) for view in views]
-    shots.append(replace(dive[0], seabed_m=dive[0].seabed_m - [0, 0, 30]))
-    assert [(f.status, f.detections) for f in search(shots, detector)] == [
+    inputs = [showing(dive[0], view.clip(0).astype(np.uint8)) for view in views]
+    inputs.append(replace(dive[0], seabed_m=dive[0].seabed_m - [0, 0, 30]))
+    assert [(f.status, f.detections) for f in search(inputs, detector)] == [
         ("blank", ()),
         ("blank", ()),
         ("too_far", ()),
@@ -138,19 +138,21 @@ def test_black_frames_and_open_water_give_nothing_and_teach_nothing(dive):
 def test_lines_and_bars_at_the_frames_edge_are_not_objects(dive, lines, level):
     pixels = dive[0].left.decode().pixels.copy()
     pixels[lines] = level
-    clean, marked = (search([shot])[0].detections for shot in (dive[0], showing(dive[0], pixels)))
+    clean, marked = (search([stereo_frame])[0].detections for stereo_frame in (dive[0], showing(dive[0], pixels)))
     assert [found.box_px for found in marked] == [pytest.approx(clean[0].box_px, abs=6)]
 
 
 def test_an_upright_frame_gives_the_same_box(dive):
     bare = replace(dive[0], lens=None)
-    wide, upright = (search([shot])[0] for shot in (bare, showing(bare, cv2.transpose(bare.left.decode().pixels))))
+    wide, upright = (
+        search([stereo_frame])[0] for stereo_frame in (bare, showing(bare, cv2.transpose(bare.left.decode().pixels)))
+    )
     x0, y0, x1, y1 = wide.detections[0].box_px
     assert upright.detections[0].box_px == pytest.approx((y0, x0, y1, x1), abs=1)
 
 
 @pytest.mark.parametrize(("missing", "sized"), [(Odometry, True), (Calibration, False)])
 def test_a_detection_goes_out_without_a_guessed_position(missing, sized):
-    shots = exposures(record for record in records(SHORT) if not isinstance(record, missing))
-    (detection,) = search(shots[:1])[0].detections
+    inputs = stereo_frames(record for record in records(SHORT) if not isinstance(record, missing))
+    (detection,) = search(inputs[:1])[0].detections
     assert (detection.box, detection.earth, detection.size_m is not None) == (None, None, sized)

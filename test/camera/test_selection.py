@@ -5,14 +5,14 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from helpers import SHORT, contacts, covered_m2, errors_m, exposures, records, rows, search, settings
+from helpers import SHORT, contacts, covered_m2, errors_m, records, rows, search, settings, stereo_frames
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seafind_ros.camera.ground import FRAME, Ground
+from seafind_ros.camera.decoded import DecodedFrame
 from seafind_ros.camera.height import Height
+from seafind_ros.camera.projection import FRAME, Projection
 from seafind_ros.camera.selection import FrameSelector
-from seafind_ros.camera.shot import Shot
 from seafind_ros.camera.views import windows
 from seafind_ros.core.records import SECOND_NS, Picture
 from seafind_ros.core.settings import Settings
@@ -21,7 +21,7 @@ from seafind_ros.replay import replay
 from seafind_ros.simulation.recording import write_bag
 from seafind_ros.simulation.survey import Target
 
-FIRST = exposures(records(replace(SHORT, line_length_m=0.3)))[0]
+FIRST = stereo_frames(records(replace(SHORT, line_length_m=0.3)))[0]
 PIXELS = FIRST.left.decode().pixels[::4, ::4].copy()
 
 
@@ -36,26 +36,34 @@ def flight(steps_m, rate_hz=10, altitude_m=2.0, size_px=(612, 512)):
 
 def selected(frames, *, on_gpu=False, spare_views=np.inf, **values):
     selector = FrameSelector(settings(**values), Height(), on_gpu=on_gpu)
-    return [shot for frame in frames for shot in selector.add(frame, spare_views)] + selector.flush()
+    return [decoded for frame in frames for decoded in selector.add(frame, spare_views)] + selector.flush()
 
 
-def statuses(shots):
-    return [shot.status for shot in shots]
+def statuses(decoded_frames):
+    return [decoded.status for decoded in decoded_frames]
 
 
-def times_seen(shots, places_m):
-    outlines = (Ground(shot, Settings()).on_level(FRAME[::2], shot.exposure.altitude_m)[:, :2] for shot in shots)
+def times_seen(decoded_frames, places_m):
+    outlines = (
+        Projection(decoded, Settings()).on_level(FRAME[::2], decoded.stereo_frame.altitude_m)[:, :2]
+        for decoded in decoded_frames
+    )
     return sum(depth_inside(outline, places_m) > 0 for outline in outlines)
 
 
 @given(st.lists(st.floats(0, 0.3), min_size=2, max_size=60), st.floats(1, 4), st.sampled_from([0, np.inf]))
 def test_every_place_is_seen_twice_and_every_frame_is_answered_in_order(steps_m, altitude_m, spare_views):
     frames = list(flight(steps_m, altitude_m=altitude_m))
-    shots = selected(frames, spare_views=spare_views)
-    assert [shot.exposure.left.stamp_ns for shot in shots] == [frame.left.stamp_ns for frame in frames]
+    decoded_frames = selected(frames, spare_views=spare_views)
+    assert [decoded.stereo_frame.left.stamp_ns for decoded in decoded_frames] == [
+        frame.left.stamp_ns for frame in frames
+    ]
     line_m = np.linspace(frames[0].map_from_camera[:2, 3], frames[-1].map_from_camera[:2, 3], 200)
-    possible = times_seen([Shot(frame) for frame in frames], line_m)
-    assert (times_seen([shot for shot in shots if shot.status == "searched"], line_m) >= possible.clip(max=2)).all()
+    possible = times_seen([DecodedFrame(frame) for frame in frames], line_m)
+    assert (
+        times_seen([decoded for decoded in decoded_frames if decoded.status == "searched"], line_m)
+        >= possible.clip(max=2)
+    ).all()
 
 
 def test_at_10_hz_and_1_m_s_one_frame_in_five_is_searched():
@@ -111,8 +119,8 @@ def test_a_frame_that_was_let_go_is_dropped_only_if_its_ground_was_needed():
     ],
 )
 def test_tiles_follow_the_smallest_size_the_pixels_and_the_time(altitude_m, size_px, options, tiles):
-    (shot,) = selected(flight([0], altitude_m=altitude_m, size_px=size_px), **options)
-    assert shot.tiles == tiles
+    (decoded,) = selected(flight([0], altitude_m=altitude_m, size_px=size_px), **options)
+    assert decoded.tiles == tiles
 
 
 @pytest.mark.parametrize("tiles", [2, 3, 6])
@@ -125,7 +133,7 @@ def test_tiles_cover_the_frame(tiles):
 
 def test_tiles_find_a_small_object_that_the_whole_frame_hides():
     survey = replace(SHORT, targets=(Target("box", 0.7, 0.5, 0.07),), altitude_m=4.4, line_length_m=0.3)
-    first = exposures(records(replace(survey, habitats=("sand",), size_px=(1836, 1536))))[:1]
+    first = stereo_frames(records(replace(survey, habitats=("sand",), size_px=(1836, 1536))))[:1]
     (whole,), (tiled,) = (search(first, camera__max_tiles=tiles, camera__min_size_m=0.03) for tiles in (1, 3))
     assert whole.detections == ()
     assert tiled.detections[0].box.centre_m[:2] == pytest.approx((0.7, 0.5), abs=0.1)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from helpers import SHORT, coverage, exposures, records, rows, search, showing
+from helpers import SHORT, coverage, records, rows, search, showing, stereo_frames
 
 from seafind_ros.camera.visibility import Visibility
 from seafind_ros.contacts.logbook import Logbook
@@ -62,7 +62,7 @@ def test_sharp_text_over_a_blurred_frame_does_not_make_it_sharp():
 
 
 def test_ground_under_thick_haze_is_not_searched():
-    first = exposures(records(replace(SHORT, targets=(), habitats=("reef",), line_length_m=0.3)))[0]
+    first = stereo_frames(records(replace(SHORT, targets=(), habitats=("reef",), line_length_m=0.3)))[0]
     murk = cv2.convertScaleAbs(hazed(cv2.GaussianBlur(first.left.decode().pixels, (0, 0), 4), 0.1))
     clear, murky = search([first, showing(first, murk)])
     assert clear.smallest_m < 0.3

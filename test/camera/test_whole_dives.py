@@ -5,10 +5,10 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from helpers import SHORT, contacts, errors_m, exposures, records, rewritten, search, settings
+from helpers import SHORT, contacts, errors_m, records, rewritten, search, settings, stereo_frames
 
 from seafind_ros.camera.detector import Detector
-from seafind_ros.camera.peaks import Peaks
+from seafind_ros.camera.threshold import AdaptiveThreshold
 from seafind_ros.replay import replay
 from seafind_ros.simulation.recording import write_bag, write_messages
 from seafind_ros.simulation.water import Swimmer
@@ -33,9 +33,9 @@ def test_swimmers_and_backscatter_make_no_contact_and_objects_still_do(tmp_path)
 
 def test_a_tall_object_that_stands_still_is_kept():
     survey = replace(LONGER, targets=(), swimmers=(Swimmer("jellyfish", 2.0, 0, 2.0, 0.4, 0.8, 0.0),), line_length_m=3)
-    shots = exposures(records(survey))
+    views = stereo_frames(records(survey))
     counts = [
-        [len(frame.detections) for frame in search(shots, camera__drop_transients=drop)] for drop in (True, False)
+        [len(frame.detections) for frame in search(views, camera__drop_transients=drop)] for drop in (True, False)
     ]
     assert counts[0] == counts[1]
     assert sum(counts[0]) >= 3
@@ -99,14 +99,14 @@ def test_the_threshold_follows_a_change_of_habitat(asked):
 
 
 def test_a_field_of_debris_cannot_hide_itself():
-    rng, peaks = np.random.default_rng(0), (prior := Peaks(0, 0.7))
+    rng, peaks = np.random.default_rng(0), (prior := AdaptiveThreshold(0, 0.7))
     for score in rng.uniform(3, 9, 3000):
         peaks = peaks.learned(score, prior, suspect=True)
     assert peaks.level(0.01) < prior.level(0.01) + 1
 
 
 def test_the_faint_objects_of_a_debris_field_do_not_lengthen_the_tail():
-    rng, peaks = np.random.default_rng(0), (prior := Peaks(0, 0.7))
+    rng, peaks = np.random.default_rng(0), (prior := AdaptiveThreshold(0, 0.7))
     for score in rng.uniform(0, 12, 3000):
         peaks = peaks.learned(score, prior, suspect=True)
     assert peaks.scale < 1.1 * prior.scale

@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from helpers import SHORT, contacts, errors_m, exposures, records, rows, seafind, search, settings, showing
+from helpers import SHORT, contacts, errors_m, records, rows, seafind, search, settings, showing, stereo_frames
 
 torch = pytest.importorskip("torch")
 from safetensors.torch import save_file
@@ -58,9 +58,11 @@ def write_folder(path, shapes):
 
 def results(model, shape, seeds=(50, 51, 52)):
     """On frames that no training saw."""
-    exposure = replace(exposures(records(replace(SHORT, line_length_m=0.3)))[0], lens=None, rig=None, has_pose=False)
+    stereo_frame = replace(
+        stereo_frames(records(replace(SHORT, line_length_m=0.3)))[0], lens=None, rig=None, has_pose=False
+    )
     detector = Detector(model, settings(density__frozen=True))
-    return search([showing(exposure, photograph(seed, shape)) for seed in seeds], detector)
+    return search([showing(stereo_frame, photograph(seed, shape)) for seed in seeds], detector)
 
 
 def boxed(model, shape):

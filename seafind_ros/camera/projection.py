@@ -7,8 +7,8 @@ from math import dist
 import numpy as np
 
 from seafind_ros.camera import lens, pictures
+from seafind_ros.camera.decoded import DecodedFrame
 from seafind_ros.camera.regions import Region
-from seafind_ros.camera.shot import Shot
 from seafind_ros.camera.stereo import StereoRange
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.results import Detection
@@ -32,16 +32,16 @@ class Footprint:
     range_source: str
 
 
-class Ground:
+class Projection:
     """The seabed under one shot. Stereo is matched only if it is asked for."""
 
-    def __init__(self, shot: Shot, settings: Settings) -> None:
-        self._shot, self._exposure, self._settings = shot, shot.exposure, settings
+    def __init__(self, decoded: DecodedFrame, settings: Settings) -> None:
+        self._decoded, self._stereo_frame, self._settings = decoded, decoded.stereo_frame, settings
 
     def on_level(self, places: Array, height_m: float | None) -> Array | None:
         """Where these places lie on a level seabed this far below the camera."""
         reach = self._reach(places)
-        return None if reach is None or not height_m else self._exposure.map_from_camera[:3, 3] + reach * height_m
+        return None if reach is None or not height_m else self._stereo_frame.map_from_camera[:3, 3] + reach * height_m
 
     def level_box(self, outline: Array, height_m: float | None) -> SeabedBox | None:
         outline_m = self.on_level(outline, height_m)
@@ -67,21 +67,25 @@ class Ground:
 
     def stereo_height_m(self, outline: Array) -> tuple[float, float] | None:
         """How far below the camera the surface within an outline lies, and the sigma of that."""
-        exposure = self._exposure
-        if not (exposure.lens and self._stereo and (found := self._stereo.at(lens.rays(exposure.lens, outline)))):
+        stereo_frame = self._stereo_frame
+        if not (
+            stereo_frame.lens and self._stereo and (found := self._stereo.at(lens.rays(stereo_frame.lens, outline)))
+        ):
             return None
-        return float(exposure.map_from_camera[2, 3] - frames.apply(exposure.map_from_camera, found[0])[2]), found[1]
+        return float(
+            stereo_frame.map_from_camera[2, 3] - frames.apply(stereo_frame.map_from_camera, found[0])[2]
+        ), found[1]
 
     def footprint(self, outline: Array) -> Footprint | None:
         """None without a calibration or a range."""
-        exposure, camera_m = self._exposure, self._exposure.map_from_camera[:3, 3]
+        stereo_frame, camera_m = self._stereo_frame, self._stereo_frame.map_from_camera[:3, 3]
         if (reach := self._reach(outline)) is None:
             return None
         if found := self.stereo_height_m(outline):
             source, (height_m, height_sigma_m) = "stereo", found
-        elif exposure.seabed_m is not None:
-            source, height_m = "altimeter", exposure.altitude_m or 0.0
-            from_spot_m = np.linalg.norm(camera_m + reach.mean(axis=0) * height_m - exposure.seabed_m)
+        elif stereo_frame.seabed_m is not None:
+            source, height_m = "altimeter", stereo_frame.altitude_m or 0.0
+            from_spot_m = np.linalg.norm(camera_m + reach.mean(axis=0) * height_m - stereo_frame.seabed_m)
             height_sigma_m = np.hypot(0.03 * height_m, SEABED_SLOPE * from_spot_m)
         else:
             return None
@@ -93,7 +97,7 @@ class Ground:
         errors_m = (
             height_sigma_m * off_nadir,
             height_m * (1 + off_nadir**2) * np.hypot(attitude_sigma_rad, OUTLINE_SIGMA),
-            ASSUMED_MOUNT_SIGMA_M * exposure.mount_assumed,
+            ASSUMED_MOUNT_SIGMA_M * stereo_frame.mount_assumed,
         )
         box = SeabedBox.around(camera_m + reach * height_m, float(np.linalg.norm(errors_m)))
         return Footprint(box, float(height_m * np.hypot(1, off_nadir)), source)
@@ -105,10 +109,10 @@ class Ground:
 
     def detection(self, region: Region, footprint: Footprint | None, rarity: float, heat: Array) -> Detection:
         """`heat` is the frame's anomaly map, from 0 to 1."""
-        exposure, picture = self._exposure, self._shot.picture
+        stereo_frame, picture = self._stereo_frame, self._decoded.picture
         low, high = region.outline.min(axis=0), region.outline.max(axis=0)
         x0, y0, x1, y1 = (np.array([low, high]) * picture.size_px).ravel().tolist()
-        box = footprint.box if footprint and exposure.has_pose else None
+        box = footprint.box if footprint and stereo_frame.has_pose else None
         thumbnail, heatmap = pictures.thumbnails(picture.pixels, heat, low, high)
         return Detection(
             box_px=(x0, y0, x1, y1),
@@ -121,19 +125,19 @@ class Ground:
             range_m=footprint.range_m if footprint else None,
             size_m=footprint.box.size_m if footprint else None,
             box=box,
-            earth=exposure.anchor.locate(box) if box and exposure.anchor else None,
+            earth=stereo_frame.anchor.locate(box) if box and stereo_frame.anchor else None,
         )
 
     def _reach(self, places: Array) -> Array | None:
         """Along each place's ray, for a metre of descent."""
-        if self._exposure.lens is None:
+        if self._stereo_frame.lens is None:
             return None
-        directions = lens.rays(self._exposure.lens, places) @ self._exposure.map_from_camera[:3, :3].T
+        directions = lens.rays(self._stereo_frame.lens, places) @ self._stereo_frame.map_from_camera[:3, :3].T
         if not (-directions[:, 2] > LOWEST_RAY * np.linalg.norm(directions, axis=1)).all():
             return None
         return directions / -directions[:, 2:]
 
     @cached_property
     def _stereo(self) -> StereoRange | None:
-        rig, right = self._exposure.rig, self._shot.partner
-        return StereoRange(rig, self._shot.picture.pixels, right.picture.pixels) if rig and right else None
+        rig, right = self._stereo_frame.rig, self._decoded.partner
+        return StereoRange(rig, self._decoded.picture.pixels, right.picture.pixels) if rig and right else None

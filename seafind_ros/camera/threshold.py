@@ -15,16 +15,16 @@ FREEDOM = (0.5, 1.3)  # of the scale, against the model's own, so that no field 
 
 
 @dataclass(frozen=True)
-class Peaks:
+class AdaptiveThreshold:
     """A Gumbel law: seabed passes `usual` ln 2 times a frame, and e times more rarely for each `scale` above it."""
 
     usual: float = 0.0
     scale: float = 1.0
 
     @staticmethod
-    def of(scores: Array) -> "Peaks":
+    def of(scores: Array) -> "AdaptiveThreshold":
         median, high = np.quantile(scores, [0.5, 0.95]).tolist()
-        return Peaks(median, max((high - median) / log(log(0.5) / log(0.95)), 0.1))
+        return AdaptiveThreshold(median, max((high - median) / log(log(0.5) / log(0.95)), 0.1))
 
     def level(self, rate: float) -> float:
         return self.usual + self.scale * log(log(2) / rate)
@@ -33,7 +33,7 @@ class Peaks:
         """Minus the log of how often a clean frame scores this high."""
         return (score - self.usual) / self.scale - log(log(2))
 
-    def learned(self, score: float, prior: "Peaks", *, suspect: bool) -> "Peaks":
+    def learned(self, score: float, prior: "AdaptiveThreshold", *, suspect: bool) -> "AdaptiveThreshold":
         """Only the side of a level that a score lies on counts, so that no one frame can drag the law far."""
         low, high = (self.level(rate) for rate in BAND)
         excess = (low < score < high) - (BAND[0] - BAND[1])
@@ -42,4 +42,6 @@ class Peaks:
             excess -= FAINT_FOR_EACH_PLAIN
         scale = self.scale * exp(SCALE_STEP * excess)
         side = 0.0 if suspect else QUIET - (score < self.level(-log(QUIET)))
-        return Peaks(self.usual + USUAL_STEP * side, float(np.clip(scale, *np.multiply(FREEDOM, prior.scale))))
+        return AdaptiveThreshold(
+            self.usual + USUAL_STEP * side, float(np.clip(scale, *np.multiply(FREEDOM, prior.scale)))
+        )

@@ -19,7 +19,7 @@ MAX_WAITING = 32  # frames a side, whatever their stamps say
 
 
 @dataclass(frozen=True)
-class Exposure:
+class StereoFrame:
     """All that is known of one frame. Without a pose, its map is the vehicle's own frame, taken as level."""
 
     left: Frame
@@ -37,7 +37,7 @@ class Exposure:
     def altitude_m(self) -> float | None:
         return None if self.seabed_m is None else float(self.map_from_camera[2, 3] - self.seabed_m[2])
 
-    def without_pixels(self) -> "Exposure":
+    def without_pixels(self) -> "StereoFrame":
         return replace(self, left=replace(self.left, decode=_let_go), right=None, dropped=True)
 
     def lacks(self) -> list[str]:
@@ -55,8 +55,8 @@ def _let_go(longest_px: int = WORKING_PX) -> Picture:  # noqa: ARG001
     raise MessageError("the frame was dropped")
 
 
-class ExposureQueue:
-    """Waits by stamps, not by a clock, so that a dive gives the same exposures live and at any replay speed."""
+class StereoSync:
+    """Waits by stamps, not by a clock, so that a dive gives the same frames live and at any replay speed."""
 
     def __init__(self, settings: Settings) -> None:
         self._wait_ns = settings.camera.wait_s * SECOND_NS
@@ -70,9 +70,9 @@ class ExposureQueue:
         self._newest_ns: dict[Side, int] = {}
         self.navigator = Navigator(settings)
 
-    def add(self, record: Record) -> list[Exposure]:
-        """Take any record, and return the exposures that it completes."""
-        ready: list[Exposure] = []
+    def add(self, record: Record) -> list[StereoFrame]:
+        """Take any record, and return the stereo frames that it completes."""
+        ready: list[StereoFrame] = []
         if isinstance(record, Frame):
             newest_ns = self._newest_ns.get(record.side)
             if record.side == "left" and (newest_ns is None or record.stamp_ns < newest_ns - SET_BACK_NS):
@@ -91,12 +91,12 @@ class ExposureQueue:
         else:
             self.navigator.add(record)
         while self._lefts and self._is_ready(self._lefts[0].stamp_ns):
-            ready.append(self._expose(self._lefts.popleft()))
+            ready.append(self._assemble(self._lefts.popleft()))
         return ready
 
-    def flush(self) -> list[Exposure]:
+    def flush(self) -> list[StereoFrame]:
         """Give up waiting, at the end of a dive or when the camera falls silent."""
-        return [self._expose(self._lefts.popleft()) for _ in range(len(self._lefts))]
+        return [self._assemble(self._lefts.popleft()) for _ in range(len(self._lefts))]
 
     def _is_ready(self, stamp_ns: int) -> bool:
         if self._lefts[-1].stamp_ns - stamp_ns >= self._wait_ns or len(self._lefts) > MAX_WAITING:
@@ -112,7 +112,7 @@ class ExposureQueue:
             return False
         return not any(newest_ns is not None and 0 < stamp_ns - newest_ns < self._silence_ns for newest_ns in heard)
 
-    def _expose(self, left: Frame) -> Exposure:
+    def _assemble(self, left: Frame) -> StereoFrame:
         right = None
         while self._rights and self._rights[0].stamp_ns <= left.stamp_ns + self._tolerance_ns:
             right = self._rights.popleft()
@@ -122,7 +122,7 @@ class ExposureQueue:
         pose = navigator.map_from_body(left.stamp_ns)
         map_from_body = np.eye(4) if pose is None else pose
         seabed = navigator.seabed_in_body(left.stamp_ns)
-        return Exposure(
+        return StereoFrame(
             left=left,
             right=right,
             lens=self._lens(left),
