@@ -1,16 +1,20 @@
 """Reading text, and writing files so that no reader, and no crash, meets half of one."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
-from tempfile import TemporaryDirectory
 
 from seafind_ros.core.dives import new_dive_id
 from seafind_ros.core.errors import OutputError, SeafindError
 from seafind_ros.core.limits import MAX_TEXT_BYTES
+from seafind_ros.core.locks import try_lock
+
+SCRATCH_PREFIX, SCRATCH_SUFFIX = ".seafind-", ".partial"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def read_text(path: Path) -> str:
@@ -37,16 +41,24 @@ def nearest_existing(path: Path) -> Path:
 
 
 @contextmanager
-def whole(path: Path) -> Iterator[Path]:
-    """A scratch file that takes this name once it is on the disk."""
-    partial = path.with_name(f".{path.name}.partial")
-    partial.unlink(missing_ok=True)
+def writing(path: Path) -> Iterator[None]:
+    """Name this path in an error of writing, which would otherwise name a scratch file or, on a full disk, nothing."""
     try:
+        yield
+    except OSError as error:
+        if error.errno in NO_ROOM or SCRATCH_PREFIX in str(error.filename):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """A scratch file that takes this name once it is on the disk. Of several writers at once, the last to end wins."""
+    with writing(path), _scratch(path.parent) as scratch:
+        partial = scratch / path.name
         yield partial
         _sync(partial)
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -61,8 +73,9 @@ def new_folder(path: Path) -> Iterator[Path]:
         raise OutputError(f"{path} exists already; give a new folder")
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".seafind-") as scratch:
-        (built := Path(scratch, path.name)).mkdir()
+    with writing(path), _scratch(path.parent) as scratch:
+        built = scratch / path.name
+        built.mkdir()
         yield built
         for file in filter(Path.is_file, built.rglob("*")):
             _sync(file)
@@ -86,11 +99,45 @@ def set_aside(files: Iterable[Path], folder: Path, name: str) -> Path | None:
 def replacing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
     """A scratch folder whose files of these names enter the folder only if all goes well."""
     folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder, prefix=".seafind-") as scratch:
-        yield Path(scratch)
+    with writing(folder), _scratch(folder) as scratch:
+        yield scratch
+        for name in names:
+            _sync(scratch / name)
         set_aside((folder / name for name in names), folder, f"before-{new_dive_id()}")
         for name in names:
-            Path(scratch, name).replace(folder / name)
+            (scratch / name).replace(folder / name)
+
+
+@contextmanager
+def _scratch(parent: Path) -> Iterator[Path]:
+    """A hidden folder for this writer alone. Its lock tells it from one that a killed writer left."""
+    _remove_abandoned(parent)
+    folder = parent / f"{SCRATCH_PREFIX}{token_hex(8)}{SCRATCH_SUFFIX}"
+    with _removed_afterwards(folder):
+        folder.mkdir()
+        yield folder
+
+
+def _remove_abandoned(parent: Path) -> None:
+    for path in list(parent.iterdir()):
+        if path.name.startswith(SCRATCH_PREFIX) and path.suffix == SCRATCH_SUFFIX:
+            with suppress(OSError), _removed_afterwards(path):  # it may be in use, or another user's
+                pass
+
+
+@contextmanager
+def _removed_afterwards(scratch: Path) -> Iterator[None]:
+    lock_file = scratch.with_suffix(".lock")
+    lock = try_lock(lock_file)
+    if lock is None:
+        raise OSError(errno.EBUSY, os.strerror(errno.EBUSY), str(scratch))
+    try:
+        yield
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        lock.release()
+        with suppress(OSError):
+            lock_file.unlink()
 
 
 def _sync(path: Path) -> None:
