@@ -137,5 +137,6 @@ def results(work: Path, contacts: int) -> Path:
                 folder.commit()
         folder.commit()
         folder.finish()
+        folder.close()
 
     return made(work / f"results-{contacts}", write)

@@ -22,6 +22,7 @@ from seafind_ros.core.limits import MAX_MOSAIC_PIXELS
 from seafind_ros.core.progress import Progress, silent
 from seafind_ros.core.settings import Settings
 from seafind_ros.geometry.coverage import Cover, outlines
+from seafind_ros.outputs.ownership import claimed
 from seafind_ros.papers.sidescan import open_chain
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.chain import Chain
@@ -31,6 +32,7 @@ from seafind_ros.sidescan.symbolic import SAME_M
 from seafind_ros.sources.raster import Raster
 
 CHANGES, FLOW, TILES, COVERAGE = "changes.csv", "flow.npy", "tiles.csv", "coverage.json"
+RESULTS = (CHANGES, FLOW, TILES, COVERAGE)
 CORE_PX, RIM_PX = 560, 48  # a tile's own ground, and the context around it
 BORROWED_M = 4.0  # how wrong a neighbour's offset may be
 Alter = Callable[[Array, Array], Array]
@@ -78,7 +80,7 @@ def compare(
     with closing(Raster(before_path)) as before, closing(Raster(after_path)) as after:
         pair, chain = _Pair(before, after, pixel_m, settings, alter), open_chain(model, settings)
         by_tile, tiles, patches, areas_m2, foreign = [], [], [], Counter[Cover](), []
-        with replacing(output, (CHANGES, FLOW, TILES, COVERAGE)) as built:
+        with claimed(output, RESULTS), replacing(output, RESULTS) as built:
             flow = np.lib.format.open_memmap(built / FLOW, "w+", np.float32, (*before.shape, 2))
             for tile in _tiles(pair, chain, progress):
                 flow[tile.core] = tile.flow()

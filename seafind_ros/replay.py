@@ -70,7 +70,7 @@ def replay(
         stack.enter_context(threadpool_limits(1, "blas"))  # in a user's program, BLAS threads would only spin
         results, committed = OutputFolder(output, dive_id, settings), 0
         logbook, stopped = results.logbook, ["the run was stopped before the end of the dive"]
-        stack.callback(logbook.store.close)
+        stack.callback(results.close)
         try:
             for record in records(dive, faults, progress, "Searching"):
                 logbook.navigate(record)

@@ -74,7 +74,7 @@ def test_ground_without_data_is_not_compared(tmp_path):
 def test_other_ground_is_refused(tmp_path):
     with pytest.raises(DiveError, match="do not overlap: their features do not match"):
         compared(tmp_path, image([], 1, 0.5), image([], 2, 0.5, seabed=5))
-    assert not list((tmp_path / "out").iterdir())
+    assert not list((tmp_path / "out").glob("[!.]*"))
 
 
 def geotiff(path, pixels, east_m, pixel_m=0.1):

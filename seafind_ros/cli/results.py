@@ -13,19 +13,19 @@ def report(
     review: Annotated[Path | None, typer.Option(help="A review that the report exported, to store and apply.")] = None,
 ) -> None:
     """Write the report and the exports again, from a dive's store."""
-    from contextlib import closing
-
-    from seafind_ros.cli.console import show_contacts
-    from seafind_ros.outputs.folder import open_logbook, write_results
+    from seafind_ros.cli.console import show_contacts, warn
+    from seafind_ros.outputs.folder import rewriting, write_results
     from seafind_ros.papers.latents import embedding
     from seafind_ros.review.verdicts import apply_review, read_review
 
-    with closing((logbook := open_logbook(folder)).store):
+    with rewriting(folder) as logbook:
         logbook.fusion.settle()
         if review:
             apply_review(read_review(review), logbook)
         write_results(logbook, folder, embedding)
+        remarks = logbook.remarks()
     show_contacts(folder)
+    warn(*remarks)
 
 
 def decode(
@@ -36,6 +36,7 @@ def decode(
     import json
     import os.path
 
+    from seafind_ros.core.files import write_whole
     from seafind_ros.mission import acoustic
 
     faults = []
@@ -50,7 +51,7 @@ def decode(
             if webp := fields.pop("webp", None):
                 output.mkdir(parents=True, exist_ok=True)
                 fields["file"] = str(path := output / f"contact-{fields['dive_tag']}-{fields['id']}-{len(webp)}.webp")
-                path.write_bytes(webp)
+                write_whole(path, webp)
             typer.echo(json.dumps(fields))
     if faults:
         raise ContactError("; ".join(faults))

@@ -93,7 +93,7 @@ class Contacts(SeafindNode):
 
     def close(self) -> None:
         self.destroy_publisher(self._publisher)
-        self._logbook.store.close()
+        self._results.close()
 
     def health(self) -> Health:
         logbook, warnings = self._logbook, []

@@ -12,11 +12,12 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
+from seafind_ros.core.errors import OutputError
 from seafind_ros.core.files import whole, write_whole
 from seafind_ros.outputs.geojson import COLUMNS, Feature, collection
 
-CONTACTS = "contacts.geojson"
-EXPORTS = (CONTACTS, "contacts.csv", "contacts.kml", "contacts.gpkg")
+CONTACTS, TABLE, KML, GEOPACKAGE = "contacts.geojson", "contacts.csv", "contacts.kml", "contacts.gpkg"
+EXPORTS = (CONTACTS, TABLE, KML, GEOPACKAGE)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _WGS84 = (
     'GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",6378137,298.257223563]],PRIMEM["Greenwich",0],'
@@ -52,12 +53,10 @@ CREATE TABLE contacts (
 
 
 def write_exports(features: list[Feature], folder: Path) -> None:
-    for name, content in zip(EXPORTS, (collection(features), _csv(features), _kml(features)), strict=False):
-        write_whole(folder / name, content)
-    with whole(folder / EXPORTS[-1]) as partial, closing(sqlite3.connect(partial)) as package, package:
-        package.executescript(_PACKAGE)
-        rows = [(_blob(feature["geometry"]), *_values(feature)) for feature in features]
-        package.executemany(f"INSERT INTO contacts VALUES (NULL, ?{', ?' * len(COLUMNS)})", rows)
+    write_whole(folder / CONTACTS, collection(features))
+    write_whole(folder / TABLE, _csv(features))
+    write_whole(folder / KML, _kml(features))
+    _write_geopackage(features, folder / GEOPACKAGE)
 
 
 def is_formula(text: str) -> bool:
@@ -92,6 +91,16 @@ def _kml(features: list[Feature]) -> bytes:
             point = SubElement(mark, "Point")
             SubElement(point, "coordinates").text = f"{about['longitude']:.9f},{about['latitude']:.9f}"
     return bytes(tostring(root, "utf-8", xml_declaration=True))
+
+
+def _write_geopackage(features: list[Feature], path: Path) -> None:
+    rows = [(_blob(feature["geometry"]), *_values(feature)) for feature in features]
+    try:
+        with whole(path) as partial, closing(sqlite3.connect(partial)) as package, package:
+            package.executescript(_PACKAGE)
+            package.executemany(f"INSERT INTO contacts VALUES (NULL, ?{', ?' * len(COLUMNS)})", rows)
+    except sqlite3.OperationalError as error:
+        raise OutputError(f"cannot write {path}: {error}") from error
 
 
 def _blob(polygon: dict[str, Any] | None) -> bytes | None:

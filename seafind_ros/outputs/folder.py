@@ -1,9 +1,11 @@
 """A dive's output folder."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import yaml
+from filelock import BaseFileLock
 
 from seafind_ros.contacts import store
 from seafind_ros.contacts.logbook import Logbook
@@ -12,39 +14,55 @@ from seafind_ros.contacts.store import Store
 from seafind_ros.core import settings as schema
 from seafind_ros.core.dives import density_file, new_dive_id
 from seafind_ros.core.errors import OutputError
-from seafind_ros.core.files import is_full, set_aside, write_whole
+from seafind_ros.core.files import is_full, set_aside, write_whole, writing
+from seafind_ros.core.locks import lock_folder
 from seafind_ros.core.settings import Settings
 from seafind_ros.outputs.exports import CONTACTS, EXPORTS, write_exports
 from seafind_ros.outputs.geojson import as_text, collection, contact_feature, coverage_features, joined
+from seafind_ros.outputs.ownership import claimed, refuse_foreign
 from seafind_ros.outputs.report import REPORT, write_report
 from seafind_ros.outputs.sheet import Embedding, by_components, dive_sheet
 from seafind_ros.outputs.tables import TABLES, Tables
 
 SETTINGS, COVERAGE = "settings.yaml", "coverage.geojson"
+RESULTS = (*TABLES, *EXPORTS, COVERAGE, REPORT, SETTINGS, store.FILE)
+UNFINISHED = "unfinished"  # in the store's state, from the start of a run until all of its results are written
+CUT_SHORT = (
+    "the run was cut short by a kill, a crash or a loss of power, so part of the dive may not have been searched"
+)
 
 
 class OutputFolder:
-    """Resumes this dive's results if they are there. Another dive's are moved to previous/, never overwritten."""
+    """Resumes this dive's results if they are there. Another dive's are moved to previous/, never overwritten.
+
+    It is the folder's only writer of results until it is closed, or its process ends.
+    """
 
     def __init__(self, path: Path, dive: str, settings: Settings) -> None:
         self.path = path
         self.set_aside: Path | None = None
+        self._lock: BaseFileLock | None = None
         try:
-            self._claim(dive)
-            stored = Store(path / store.FILE, dive)
-        except (OSError, OutputError):
-            if not is_full(path):
-                raise
-            stored = Store(None, dive)  # until there is room
-        self.logbook, self._tables = Logbook(stored, settings), Tables(path)
+            self.logbook = Logbook(self._open_store(dive), settings)
+        except BaseException:
+            self._unlock()
+            raise
+        self._tables = Tables(path)
         self._features = Renderings(self.logbook, lambda reported: as_text(contact_feature(reported, self.logbook)))
         self._settings: Settings | None = None  # as last written
+        self._reported_turns: int = self.logbook.tally["turns"]  # frames and swaths that report.html may cover
+        _note_if_cut_short(self.logbook)
+        self.logbook.store.state[UNFINISHED] = True
+        with suppress(OSError, OutputError):  # a full disk is reported by the next commit
+            self.commit()
+            self._write_settings()
 
     def commit(self) -> None:
-        self.logbook.commit()
-        if self.logbook.store.path is None:
-            self._claim(self.logbook.store.dive)
-            self.logbook.store.move_to(self.path / store.FILE)
+        if self.logbook.tally["turns"] != self._reported_turns:  # a finished dive may go on
+            self.logbook.store.state[UNFINISHED] = True
+            if self.logbook.store.path:
+                (self.path / REPORT).unlink(missing_ok=True)
+        self._commit()
 
     def update(self) -> None:
         """Bring the tables and contacts.geojson up to date with the store."""
@@ -54,29 +72,91 @@ class OutputFolder:
     def finish(self) -> None:
         self._write_tables()
         write_results(self.logbook, self.path)
+        self._reported_turns = self.logbook.tally["turns"]
+        self.logbook.store.state[UNFINISHED] = False
+        self._commit()
+
+    def close(self) -> None:
+        self.logbook.store.close()
+        self._unlock()
+
+    def _commit(self) -> None:
+        self.logbook.commit()
+        if self.logbook.store.path is None:
+            self._claim(self.logbook.store.dive)
+            self.logbook.store.move_to(self.path / store.FILE)
+
+    def _open_store(self, dive: str) -> Store:
+        try:
+            self._claim(dive)
+            return Store(self.path / store.FILE, dive)
+        except (OSError, OutputError):
+            if not is_full(self.path):
+                raise
+            return Store(None, dive)  # until there is room
 
     def _claim(self, dive: str) -> None:
-        self.path.mkdir(parents=True, exist_ok=True)
-        if (owner := _owner(self.path, dive)) != dive:
-            names = (*TABLES, *EXPORTS, COVERAGE, REPORT, SETTINGS, density_file(self.path, owner).name, store.FILE)
-            files = (self.path / name for name in names)
-            # An empty store is what a full disk, or a crash at the very start, leaves.
-            self.set_aside = set_aside(
-                (file for file in files if file.exists() and file.stat().st_size), self.path, owner
-            )
+        refuse_foreign(self.path, [store.FILE])
+        self._lock = self._lock or lock_folder(self.path)
+        owner = stored_dive(self.path)
+        if owner == dive:
+            return
+        refuse_foreign(self.path, RESULTS)
+        name = Path(owner).name if owner else f"before-{dive}-{new_dive_id()[-4:]}"
+        files = [*(self.path / result for result in RESULTS), density_file(self.path, name)]
+        # An empty store is what a full disk, or a crash at the very start, leaves.
+        self.set_aside = set_aside((file for file in files if file.exists() and file.stat().st_size), self.path, name)
+
+    def _unlock(self) -> None:
+        if self._lock:
+            self._lock.release()
+            self._lock = None
 
     def _write_tables(self) -> None:
-        self._tables.extend(self.logbook.store)
-        if self._settings != (settings := self.logbook.settings):
-            write_whole(
-                self.path / SETTINGS, yaml.safe_dump(settings.model_dump(mode="json", exclude_none=True)).encode()
-            )
+        if self.logbook.store.path is None:  # the folder is not yet ours, and may hold another dive's tables
+            self._commit()
+        with writing(self.path):
+            self._tables.extend(self.logbook.store)
+        self._write_settings()
+
+    def _write_settings(self) -> None:
+        settings = self.logbook.settings
+        if settings != self._settings:
+            text = yaml.safe_dump(settings.model_dump(mode="json", exclude_none=True))
+            write_whole(self.path / SETTINGS, text.encode())
             self._settings = settings
 
 
 def open_logbook(folder: Path) -> Logbook:
     """Of a dive that has run, with the settings that it used."""
-    return Logbook(Store(folder / store.FILE), schema.load(folder / SETTINGS if (folder / SETTINGS).exists() else None))
+    settings = schema.load(folder / SETTINGS if (folder / SETTINGS).exists() else None)
+    logbook = Logbook(Store(folder / store.FILE), settings)
+    _note_if_cut_short(logbook)
+    return logbook
+
+
+@contextmanager
+def rewriting(folder: Path) -> Iterator[Logbook]:
+    """A dive whose results are to be written again. The tables of a run that was cut short are completed first."""
+    if not (folder / store.FILE).is_file():
+        raise OutputError(f"{folder / store.FILE} does not exist: give the folder of a dive's results")
+    with claimed(folder, (*EXPORTS, COVERAGE, REPORT, store.FILE)):
+        logbook = open_logbook(folder)
+        with closing(logbook.store):
+            if logbook.store.state.get(UNFINISHED):
+                refuse_foreign(folder, TABLES)
+                with writing(folder):
+                    Tables(folder).extend(logbook.store)
+            yield logbook
+
+
+def stored_dive(folder: Path) -> str | None:
+    """The id of the dive whose store is in a folder. None if there is no store that can be read."""
+    try:
+        with closing(Store(folder / store.FILE)) as found:
+            return str(found.dive)
+    except OutputError:
+        return None
 
 
 def write_results(logbook: Logbook, folder: Path, embedding: Embedding = by_components) -> None:
@@ -86,10 +166,6 @@ def write_results(logbook: Logbook, folder: Path, embedding: Embedding = by_comp
     write_report(f"Dive {logbook.store.dive}", [sheet.view], sheet.cards, folder)
 
 
-def _owner(path: Path, dive: str) -> str:
-    """The dive whose results are in a folder. A store that cannot be read is nobody's, and is kept as it is."""
-    try:
-        with closing(Store(path / store.FILE)) as found:
-            return Path(found.dive).name
-    except OutputError:
-        return f"before-{dive}-{new_dive_id()[-4:]}"
+def _note_if_cut_short(logbook: Logbook) -> None:
+    if logbook.store.state.get(UNFINISHED):
+        logbook.notes = {CUT_SHORT: None} | logbook.notes  # first, and however many notes there are
