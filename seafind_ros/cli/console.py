@@ -12,6 +12,7 @@ from rich.table import Table
 from seafind_ros.core.errors import DiveError
 
 if TYPE_CHECKING:
+    from seafind_ros.campaign import Campaign
     from seafind_ros.replay import Summary
 
 MAX_ROWS, UNWRAPPED = 20, 400
@@ -44,9 +45,19 @@ def show(summary: "Summary") -> None:
     if summary.searched:
         _OUT.print(f"Ground searched: {summary.searched}")
     show_contacts(summary.output)
+    warn(*(remark for remark in summary.remarks if remark != summary.fault))
     if summary.fault:
         raise DiveError(f"{summary.fault}; the results from the rest are in {summary.output}")
-    warn(*summary.remarks)
+
+
+def show_campaign(campaign: "Campaign", output: Path) -> None:
+    show_contacts(output)
+    for name, remarks in campaign.remarks.items():
+        warn(*(f"dive {name}: {remark}" for remark in remarks if remark != campaign.faults.get(name)))
+    if campaign.resumed:
+        warn(f"{campaign.resumed} dives were done already, and were not run again")
+    if campaign.faults:
+        raise DiveError("; ".join(f"dive {name}: {fault}" for name, fault in campaign.faults.items()))
 
 
 def show_contacts(output: Path) -> None:
@@ -58,4 +69,6 @@ def show_contacts(output: Path) -> None:
     _OUT.print(f"Contacts: {len(contacts)}")
     if contacts:
         table(columns, ([contact[column] for column in columns] for contact in contacts[:MAX_ROWS]))
+    if len(contacts) > MAX_ROWS:
+        _OUT.print(f"The other {len(contacts) - MAX_ROWS} are in the report.")
     _OUT.print(f"Report: {(output / REPORT).resolve()}", soft_wrap=True)

@@ -23,7 +23,7 @@ def run(
     overrides: Overrides = None,
 ) -> None:
     """Search a recorded dive, or several as one campaign."""
-    from seafind_ros.cli.console import progress, show, show_contacts, warn
+    from seafind_ros.cli.console import progress, show, show_campaign
     from seafind_ros.core.settings import load
     from seafind_ros.replay import replay
 
@@ -34,11 +34,7 @@ def run(
     from seafind_ros.campaign import run_campaign
 
     campaign = run_campaign(dives, output, model, settings, progress, baseline, sidescan_model, jobs, scheduler)
-    show_contacts(output)
-    if campaign.resumed:
-        warn(f"{campaign.resumed} dives were done already, and were not run again")
-    if campaign.faults:
-        raise SeafindError("; ".join(f"dive {name}: {fault}" for name, fault in campaign.faults.items()))
+    show_campaign(campaign, output)
 
 
 def baseline(
@@ -56,9 +52,9 @@ def baseline(
     from seafind_ros.replay import build_baseline
 
     remarks, fault = build_baseline(dives, output, settings.load(config, overrides), progress, sidescan_model)
+    warn(*remarks)
     if fault:
         raise SeafindError(f"{fault}; the baseline from the rest is in {output}")
-    warn(*remarks)
     typer.echo(f"Baseline: {output}")
 
 

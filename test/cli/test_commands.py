@@ -41,8 +41,10 @@ def test_an_unreadable_frame_fails_the_command_and_loses_no_other(tmp_path, pict
     (tmp_path / "1.jpg").write_text("not an image")
     cv2.imwrite(str(tmp_path / "2.jpg"), picture)
     done = seafind("run", tmp_path, "-o", tmp_path / "out")
-    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
-    assert "1.jpg: not a readable image" in done.stderr
+    *notes, fault = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert "1.jpg: not a readable image" in fault
+    assert any("pixels only" in note for note in notes)
     assert [(f["status"], f["boxes"]) for f in rows(tmp_path / "out/frames.csv")] == [
         ("unreadable", "0"),
         ("searched", "1"),
