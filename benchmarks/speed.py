@@ -43,7 +43,7 @@ CAMERA_STAGES = {
     "fine encoder": "camera.fine.FineVae.encode",
     "decoders, density and visibility": "camera.model.Model.score",
     "stereo range, with the right image": "camera.projection.Projection.stereo_height_m",
-    "second view": "camera.detector.contradicts",
+    "second view": "camera.agreement.contradicts",
     "learn": "camera.detector.Detector._learn",
     "contacts": "contacts.logbook.Logbook.add",
 }

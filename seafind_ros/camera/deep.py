@@ -13,7 +13,8 @@ from seafind_ros.core.settings import InferenceSettings
 from seafind_ros.inference import folder
 from seafind_ros.inference.session import Session
 
-DEEP_INPUT_PX, DEEP_PATCH_PX = (448, 336), 14  # so that each patch covers 2 x 2 of the fine VAE's
+DEEP_INPUT_PX = (448, 336)  # At this size, each patch covers 2 x 2 of the fine VAE's.
+DEEP_PATCH_PX = 14
 DEEP_GRID = (DEEP_INPUT_PX[0] // DEEP_PATCH_PX, DEEP_INPUT_PX[1] // DEEP_PATCH_PX)  # columns and rows
 
 
@@ -21,7 +22,7 @@ class DeepScores(NamedTuple):
     vectors: Array  # each deep patch's latent and residual, which the density is over
     distance: Array  # log of the squared Mahalanobis distance of the patches around it, by dimension
     made: Array  # for each fine patch, the log odds of a made thing
-    overlay: Array  # and of burned-in text, a logo, a bar or a laser dot
+    overlay: Array  # for each fine patch, the log odds of burned-in text, a logo, a bar or a laser dot
 
 
 class DeepEncoder(Session):
@@ -45,7 +46,7 @@ class DeepVae:
         self.digest = folder.digest(path, folder.DEEP_GRAPHS)
 
     def score(self, features: Array, fine_error: Array, valid: Array, gaussian: Gaussian) -> DeepScores:
-        """Patches that are not `valid` lend nothing to their neighbours' distance."""
+        """Patches that are not `valid` do not count in their neighbours' distance."""
         scores = self.decoder(
             features=features[None],
             fine_error=fine_error[None],

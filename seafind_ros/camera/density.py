@@ -26,7 +26,7 @@ class Gaussian:
     digest: str  # of the graphs whose vectors it is over
     mean: Array
     moment: Array  # the mean outer product
-    frames: float = 0.0  # how many it rests on
+    frames: float = 0.0  # how many it was learned from
 
     @staticmethod
     def empty(digest: str, size: int) -> "Gaussian":
@@ -52,23 +52,33 @@ class Gaussian:
 @dataclass(frozen=True)
 class Density:
     gaussians: Mapping[str, Gaussian]  # by VAE
-    peaks: AdaptiveThreshold = field(default_factory=AdaptiveThreshold)  # of the scores that it gives
+    threshold: AdaptiveThreshold = field(default_factory=AdaptiveThreshold)  # of the scores that it gives
 
     @property
     def frames(self) -> float:
         return self.gaussians["fine"].frames
 
     def learned(self, patches: Mapping[str, Array], memory_frames: int) -> "Density":
-        gaussians = {name: own.learned(patches[name], memory_frames) for name, own in self.gaussians.items()}
+        gaussians = {name: gaussian.learned(patches[name], memory_frames) for name, gaussian in self.gaussians.items()}
         return replace(self, gaussians=gaussians)
 
-    def as_prior(self, peaks: AdaptiveThreshold) -> "Density":
-        return Density({name: replace(own, frames=PRIOR_FRAMES) for name, own in self.gaussians.items()}, peaks)
+    def as_prior(self, threshold: AdaptiveThreshold) -> "Density":
+        return Density(
+            {name: replace(gaussian, frames=PRIOR_FRAMES) for name, gaussian in self.gaussians.items()}, threshold
+        )
 
     def save(self, path: Path) -> None:
-        arrays: dict[str, object] = {"format_version": FORMAT_VERSION, "peaks": [self.peaks.usual, self.peaks.scale]}
-        for name, own in self.gaussians.items():
-            values = {"model": own.digest, "mean": own.mean, "moment": own.moment, "frames": own.frames}
+        arrays: dict[str, object] = {
+            "format_version": FORMAT_VERSION,
+            "peaks": [self.threshold.median, self.threshold.scale],
+        }
+        for name, gaussian in self.gaussians.items():
+            values = {
+                "model": gaussian.digest,
+                "mean": gaussian.mean,
+                "moment": gaussian.moment,
+                "frames": gaussian.frames,
+            }
             arrays |= {PREFIXES[name] + key: value for key, value in values.items()}
         content = io.BytesIO()
         np.savez(content, **arrays)  # type: ignore[arg-type]
@@ -77,11 +87,11 @@ class Density:
     def restored(self, path: Path) -> "Density":
         """With what a file holds. For a VAE that the file's model did not have, this one's Gaussian stays."""
         stored = _read(path)
-        gaussians = {name: stored.gaussians.get(name, own) for name, own in self.gaussians.items()}
-        if any(gaussians[name].digest != own.digest for name, own in self.gaussians.items()):
+        gaussians = {name: stored.gaussians.get(name, gaussian) for name, gaussian in self.gaussians.items()}
+        if any(gaussians[name].digest != gaussian.digest for name, gaussian in self.gaussians.items()):
             raise ModelError(f"{path} belongs to another model, or the model's graphs are damaged")
         same_scores = stored.gaussians.keys() == gaussians.keys()
-        return Density(gaussians, stored.peaks if same_scores else self.peaks)
+        return Density(gaussians, stored.threshold if same_scores else self.threshold)
 
 
 def _read(path: Path) -> Density:
@@ -91,10 +101,13 @@ def _read(path: Path) -> Density:
                 raise ModelError(f"{path} has density format {version}; this seafind reads up to {FORMAT_VERSION}")
             gaussians = {
                 name: Gaussian(
-                    str(file[f"{at}model"]), file[f"{at}mean"], file[f"{at}moment"], float(file[f"{at}frames"])
+                    str(file[f"{prefix}model"]),
+                    file[f"{prefix}mean"],
+                    file[f"{prefix}moment"],
+                    float(file[f"{prefix}frames"]),
                 )
-                for name, at in PREFIXES.items()
-                if name == "fine" or f"{at}model" in file
+                for name, prefix in PREFIXES.items()
+                if name == "fine" or f"{prefix}model" in file
             }
             return Density(gaussians, AdaptiveThreshold(*file["peaks"].tolist()))
     except FileNotFoundError:

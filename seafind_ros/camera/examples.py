@@ -16,8 +16,11 @@ from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import ModelError
 from seafind_ros.core.files import write_whole
 
-PLAUSIBLE, MAX_BONUS = -1.5, 12.0  # log odds: by the probe, from which a score is raised; and by how much at most
-ALIKE, SAME = 0.55, 0.7  # cosines between a patch's features and a rejected one's
+MIN_PROBE_LOG_ODDS = -1.5  # A patch's score is raised from here up.
+MAX_BONUS = 12.0  # log odds
+# A patch's score is lowered more and more between these cosines with a rejected patch's features.
+ALIKE_COSINE = 0.55
+SAME_COSINE = 0.7
 MAX_PENALTY = 14.0  # log odds
 
 
@@ -27,7 +30,7 @@ def _nothing() -> Array:
 
 @dataclass(frozen=True)
 class Examples:
-    """All are over the deep encoder's features."""
+    """The arrays are over the deep encoder's features."""
 
     probe: Array = field(default_factory=_nothing)  # the weights of a logistic regression for the wanted things
     bias: float = 0.0
@@ -37,19 +40,21 @@ class Examples:
     rejected: Array = field(default_factory=_nothing)  # a unit vector for each of some patches of the rejected things
 
     def applied(self, features: Array, made: Array, novelty: Array) -> tuple[Array, Array]:
-        size, bonus = made.shape[::-1], np.zeros_like(made)
+        """The two maps of log odds, raised for wanted things and lowered for rejected ones."""
+        size = made.shape[::-1]
+        bonus = np.zeros_like(made)
         if self.probe.size:
             bonus = cv2.resize((self.gain * self.evidence(features)).clip(0, MAX_BONUS), size)
         if not self.rejected.size:
             return made + bonus, novelty
         likeness = (directions(features, self.seabed) @ self.rejected.T).max(axis=2)
-        share = ((likeness - ALIKE) / (SAME - ALIKE)).clip(0, 1)
-        share = cv2.resize(cv2.dilate(share, np.ones((3, 3))), size) * (1 - bonus / 2).clip(0)
-        return made + bonus - MAX_PENALTY * share, novelty * (1 - share)
+        rejection = ((likeness - ALIKE_COSINE) / (SAME_COSINE - ALIKE_COSINE)).clip(0, 1)
+        rejection = cv2.resize(cv2.dilate(rejection, np.ones((3, 3))), size) * (1 - bonus / 2).clip(0)
+        return made + bonus - MAX_PENALTY * rejection, novelty * (1 - rejection)
 
     def evidence(self, features: Array) -> Array:
         """For each patch; above 0 where it may be a wanted thing."""
-        return cv2.GaussianBlur(features @ self.probe + np.float32(self.bias - PLAUSIBLE), (0, 0), self.reach)
+        return cv2.GaussianBlur(features @ self.probe + np.float32(self.bias - MIN_PROBE_LOG_ODDS), (0, 0), self.reach)
 
     def save(self, path: Path) -> None:
         content = io.BytesIO()

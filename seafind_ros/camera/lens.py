@@ -1,4 +1,7 @@
-"""Between places in the image, as shares of its width and height, and rays from the camera into the water."""
+"""Between points of the image and rays from the camera into the water.
+
+Points are in normalised coordinates, which run from 0 to 1 across the image's width and down its height.
+"""
 
 import cv2
 import numpy as np
@@ -6,16 +9,17 @@ import numpy as np
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.records import Calibration
 
-_CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-9)  # the default 5 rounds miss on wide lenses
+# OpenCV's default of 5 iterations is too few for wide lenses.
+_CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-9)
 
 
-def rays(lens: Calibration, places: Array) -> Array:
-    """The ray through each place, in the optical frame, with z = 1."""
-    distorted = places.astype(float).reshape(-1, 1, 2)
+def rays(lens: Calibration, points: Array) -> Array:
+    """The ray through each point, in the optical frame, with z = 1."""
+    distorted = points.astype(float).reshape(-1, 1, 2)
     if lens.fisheye:
         ideal = cv2.fisheye.undistortPoints(distorted, lens.matrix, lens.distortion)
     else:
-        undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # one function since OpenCV 5
+        undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # OpenCV 5 has merged the two.
         ideal = undistort(distorted, lens.matrix, lens.distortion, R=np.eye(3), P=np.eye(3), criteria=_CONVERGED)
     return np.column_stack([_refracted(ideal.reshape(-1, 2), lens.port_index), np.ones(len(distorted))])
 

@@ -1,40 +1,73 @@
-"""Whether the camera has flown onto an object that is larger than its view.
+"""Follows an object that is larger than the camera's view.
 
-The plain inside of one can score like sand. So it is told by coming after a large region, and by not looking like the
-seabed that came before.
+The plain inside of one can score like sand. It is told from sand by coming after a large region, and by not looking
+like the seabed that came before.
 """
 
+from dataclasses import replace
 from math import dist
 
 import numpy as np
 
+from seafind_ros.camera.candidates import Findings
 from seafind_ros.camera.decoded import DecodedFrame
+from seafind_ros.camera.scorer import Scores
+from seafind_ros.camera.threshold import Thresholds
 from seafind_ros.core.arrays import Array
+from seafind_ros.core.settings import CameraSettings
 
-LARGE, MOSTLY = 0.25, 0.5  # shares of a frame
-UNLIKE = np.log([1.12, 1.12, 1.12, 1.5])  # ratios of blue, green, red and detail
+LARGE_FRACTION = 0.25  # of a frame, which a large object covers
+MAX_SEABED_COVER = 0.5  # The first frame stands for the seabed if regions cover less of it than this.
+UNLIKE_LOG_RATIOS = np.log([1.12, 1.12, 1.12, 1.5])  # of blue, green, red and detail
+RIGID_OFFSET = 1.0  # how much higher the rigid score is than the made score, on bare ground
+RELAXATION = 2.0  # log odds by which the hysteresis thresholds are lowered
 
 
 class Overflight:
     def __init__(self) -> None:
-        self._seabed: DecodedFrame | None = None  # the last that showed nothing, or failing that, mostly seabed
-        self._sure_m: Array | None = None  # where the object last passed the threshold
+        self._seabed: DecodedFrame | None = None  # the last frame that showed only seabed
+        self._object_m: Array | None = None  # where the camera was when a large region last passed the threshold
 
-    def goes_on(self, decoded: DecodedFrame, longest_m: float) -> bool:
-        if self._sure_m is None or dist(decoded.stereo_frame.map_from_camera[:2, 3], self._sure_m) > longest_m:
+    def is_over_object(self, decoded: DecodedFrame, camera: CameraSettings) -> bool:
+        if self._object_m is None:
             return False
-        return self._seabed is None or bool((np.abs(_looks(decoded) - _looks(self._seabed)) > UNLIKE).any())
+        if dist(decoded.stereo_frame.map_from_camera[:2, 3], self._object_m) > camera.max_size_m:
+            return False
+        if self._seabed is None:
+            return True
+        return bool((np.abs(_appearance(decoded) - _appearance(self._seabed)) > UNLIKE_LOG_RATIOS).any())
 
-    def note(self, decoded: DecodedFrame, share: float, *, sure: bool) -> None:
-        """Take in how much of a frame its reported regions covered."""
-        if share == 0 or (self._seabed is None and share < MOSTLY):
+    def relaxed(
+        self, decoded: DecodedFrame, scores: Scores, thresholds: Thresholds, camera: CameraSettings
+    ) -> tuple[Scores, Thresholds]:
+        """Over an object, the rigid score counts in full, and a large region is reported though it is weak."""
+        if not self.is_over_object(decoded, camera):
+            return scores, thresholds
+        return (
+            replace(scores, made=np.maximum(scores.made, scores.rigid - RIGID_OFFSET)),
+            replace(thresholds, high=thresholds.high - RELAXATION, large_fraction=LARGE_FRACTION),
+        )
+
+    def update(self, decoded: DecodedFrame, findings: Findings) -> None:
+        cover = _cover(findings)
+        if cover == 0 or (self._seabed is None and cover < MAX_SEABED_COVER):
             self._seabed = decoded
-        if share <= LARGE or not decoded.stereo_frame.has_pose:
-            self._sure_m = None
-        elif sure:
-            self._sure_m = decoded.stereo_frame.map_from_camera[:2, 3]
+        if cover <= LARGE_FRACTION or not decoded.stereo_frame.has_pose:
+            self._object_m = None
+        elif findings.score >= findings.thresholds.report:
+            self._object_m = decoded.stereo_frame.map_from_camera[:2, 3]
 
 
-def _looks(decoded: DecodedFrame) -> Array:
+def _cover(findings: Findings) -> float:
+    """The fraction of the frame that its strong regions cover."""
+    if findings.thresholds.large_fraction is not None:
+        return float(findings.strong_patches.mean())
+    # A small object raises the patches far around it, so until one is known to be large, only outlines count.
+    return sum(region.outline_fraction for region in findings.strong_regions)
+
+
+def _appearance(decoded: DecodedFrame) -> Array:
+    """The logs of the frame's median blue, green, red and detail."""
     colour = np.median(decoded.picture.pixels[::8, ::8], axis=(0, 1))
-    return np.log([*(colour + 1), np.median(np.abs(decoded.detail[::2, ::2])) + 0.5])
+    detail = np.median(np.abs(decoded.detail[::2, ::2]))
+    return np.log([*(colour + 1), detail + 0.5])

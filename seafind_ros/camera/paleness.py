@@ -7,9 +7,11 @@ from seafind_ros.camera.mask import resized
 from seafind_ros.core.arrays import Array
 
 SIZE_PX = (128, 96)
-SURROUNDINGS_PX, SPECK_PX = 41, 7  # at that size
-SPREADS = 3.7  # of the seabed's own brightness, from which a patch is pale
-WEIGHT, MAX_LOG_ODDS = 2.0, 1.0  # shells and starfish are pale too, so it is never enough alone
+SURROUNDINGS_PX = 41  # at that size
+SPECK_PX = 7  # What is smaller is ignored.
+MIN_SPREADS = 3.7  # of the seabed's own brightness, from which a patch is pale
+WEIGHT = 2.0
+MAX_LOG_ODDS = 1.0  # Shells and starfish are pale too, so paleness is never enough alone.
 
 
 def paleness(image: Array, valid: Array) -> Array:
@@ -20,7 +22,7 @@ def paleness(image: Array, valid: Array) -> Array:
         return np.zeros(valid.shape, np.float32)
     brighter = grey.astype(np.float32) - cv2.medianBlur(grey, SURROUNDINGS_PX)
     spread = np.quantile(np.abs(brighter[inside]), 0.75) + 0.01 * grey.mean() + 0.3
-    quarters = (4 * brighter * inside / spread).clip(4, 255).astype(np.uint8)  # a wide median takes only 8 bits
+    quarters = (4 * brighter * inside / spread).clip(4, 255).astype(np.uint8)  # A wide median takes only 8 bits.
     spreads = cv2.medianBlur(quarters, SPECK_PX) / np.float32(4)
-    excess = cv2.resize(np.log(spreads / SPREADS), valid.shape[::-1], interpolation=cv2.INTER_AREA)
+    excess = cv2.resize(np.log(spreads / MIN_SPREADS), valid.shape[::-1], interpolation=cv2.INTER_AREA)
     return np.asarray((WEIGHT * excess).clip(0, MAX_LOG_ODDS))

@@ -8,7 +8,7 @@ import numpy as np
 
 from seafind_ros.camera.decoded import DecodedFrame
 from seafind_ros.camera.height import Height
-from seafind_ros.camera.projection import FRAME, Projection
+from seafind_ros.camera.projection import Projection, ground_outline_m
 from seafind_ros.camera.sync import StereoFrame
 from seafind_ros.camera.views import windows, zoom
 from seafind_ros.camera.visibility import SMALLEST_PX, VIEW_PX
@@ -16,8 +16,8 @@ from seafind_ros.core.arrays import Array
 from seafind_ros.core.records import SECOND_NS
 from seafind_ros.core.settings import Settings
 
-MAX_NEW_SHARE = 0.45  # of a searched frame's ground. At under a half, every place is in two of them.
-CPU_SLACK = 3.0  # times min_size_m. Tiles then begin where ground goes by slowly enough for one core, at 1 m/s.
+MAX_NEW_FRACTION = 0.45  # of a searched frame's ground. At under a half, every place is in two of them.
+CPU_SIZE_FACTOR = 3.0  # times min_size_m. Tiles then begin where ground goes by slowly enough for one core, at 1 m/s.
 MAX_UPSCALING = 1.1  # of a tile
 
 
@@ -28,23 +28,27 @@ class FrameSelector:
     """
 
     def __init__(self, settings: Settings, height: Height, *, on_gpu: bool) -> None:
-        self.settings, self._height, self._on_gpu = settings, height, on_gpu
+        self.settings = settings
+        self._height = height
+        self._on_gpu = on_gpu
         self._waiting: StereoFrame | None = None
         self._skipped: StereoFrame | None = None
-        self._searched_m: Array | None = None  # the outline of the last searched frame's ground
-        self._searched_ns, self._views = 0, 1
+        self._searched_m: Array | None = None  # the corners of the last searched frame's ground
+        self._searched_ns = 0
+        self._views = 1  # that it was searched in
 
     def add(self, stereo_frame: StereoFrame, spare_views: float = inf) -> list[DecodedFrame]:
         """The frames that are now decided, in order. `spare_views` is how many a node has time for."""
         decoded_frames = []
-        if waiting := self._waiting:
-            self._waiting = None
-            if self._is_covered(stereo_frame):
-                self._skipped = waiting
-                decoded_frames.append(DecodedFrame(waiting.without_pixels(), status="skipped"))
-            else:
-                decoded_frames.append(self.taken(waiting, spare_views))
-        if self._is_covered(stereo_frame) and not self._is_due(stereo_frame, spare_views):
+        covered = self._is_covered(stereo_frame)
+        if self._waiting and covered:
+            self._skipped = self._waiting
+            decoded_frames.append(DecodedFrame(self._waiting.without_pixels(), status="skipped"))
+        elif self._waiting:
+            decoded_frames.append(self.taken(self._waiting, spare_views))
+            covered = self._is_covered(stereo_frame)  # The frame just taken may cover it.
+        self._waiting = None
+        if covered and not self._is_due(stereo_frame, spare_views):
             self._waiting = stereo_frame
         else:
             decoded_frames.append(self.taken(stereo_frame, spare_views))
@@ -52,58 +56,61 @@ class FrameSelector:
 
     def flush(self) -> list[DecodedFrame]:
         """At the end of a dive, or when the camera falls silent."""
-        waiting, self._waiting = self._waiting, None
+        waiting = self._waiting
+        self._waiting = None
         return [self.taken(waiting)] if waiting else []
 
     def taken(self, stereo_frame: StereoFrame, spare_views: float = inf) -> DecodedFrame:
-        """Decoded, to be searched."""
-        decoded, skipped, self._skipped = DecodedFrame.of(stereo_frame, self.settings.camera), self._skipped, None
+        """Decode a frame that is to be searched, and choose its tiles."""
+        decoded = DecodedFrame.of(stereo_frame, self.settings.camera)
+        skipped = self._skipped
+        self._skipped = None
         if decoded.status != "searched":
             return decoded
         decoded = replace(decoded, tiles=self._tiles(decoded, spare_views), skipped_before=skipped)
         if not decoded.featureless:
-            self._searched_m, self._searched_ns = self._outline_m(decoded.stereo_frame), stereo_frame.left.stamp_ns
+            self._searched_m = self._corners_m(decoded.stereo_frame)
+            self._searched_ns = stereo_frame.left.stamp_ns
             self._views = len(windows(decoded.tiles))
         return decoded
 
     def _is_covered(self, stereo_frame: StereoFrame) -> bool:
         """Whether the last searched frame showed most of this one's ground, and this one shows most of that."""
         camera = self.settings.camera
-        if (
-            self._on_gpu
-            or not camera.search_interval_s
-            or self._searched_m is None
-            or DecodedFrame.excuse(stereo_frame, camera)
-        ):
+        if self._on_gpu or not camera.search_interval_s or self._searched_m is None:
             return False
-        if (outline_m := self._outline_m(stereo_frame)) is None:
+        if DecodedFrame.status_without_decoding(stereo_frame, camera):
             return False
-        now, then = ((corners - outline_m[0]).astype(np.float32) for corners in (outline_m, self._searched_m))
+        corners_m = self._corners_m(stereo_frame)
+        if corners_m is None:
+            return False
+        # OpenCV takes single precision, which is too coarse far from the map's origin.
+        now, then = ((corners - corners_m[0]).astype(np.float32) for corners in (corners_m, self._searched_m))
         shared_m2, _ = cv2.intersectConvexConvex(now, then)
-        return shared_m2 > (1 - MAX_NEW_SHARE) * max(cv2.contourArea(now), cv2.contourArea(then))
+        return shared_m2 > (1 - MAX_NEW_FRACTION) * max(cv2.contourArea(now), cv2.contourArea(then))
 
     def _is_due(self, stereo_frame: StereoFrame, spare_views: float) -> bool:
         """Whether there is time to search a frame that brings little new ground."""
-        rested_s = abs(stereo_frame.left.stamp_ns - self._searched_ns) / SECOND_NS
+        elapsed_s = abs(stereo_frame.left.stamp_ns - self._searched_ns) / SECOND_NS
         has_time = spare_views >= 2 * self._views and not stereo_frame.dropped
-        return has_time and rested_s >= self.settings.camera.search_interval_s * self._views
+        return has_time and elapsed_s >= self.settings.camera.search_interval_s * self._views
 
-    def _outline_m(self, stereo_frame: StereoFrame) -> Array | None:
-        if not stereo_frame.has_pose:
-            return None
-        corners_m = Projection(DecodedFrame(stereo_frame), self.settings).on_level(
-            FRAME[::2], self._height.metres(stereo_frame)
-        )
-        return None if corners_m is None else corners_m[:, :2]
+    def _corners_m(self, stereo_frame: StereoFrame) -> Array | None:
+        """Only the corners of the frame's ground, since distortion can make its whole outline concave."""
+        outline_m = ground_outline_m(stereo_frame, self._height.metres(stereo_frame))
+        return None if outline_m is None else outline_m[::2, :2]
 
     def _tiles(self, decoded: DecodedFrame, spare_views: float) -> int:
-        """A side. As many as show `camera.min_size_m`, given the frame's pixels and the machine's time."""
+        """Along each side: as many as show `camera.min_size_m`, if the frame has the pixels and there is time."""
         length_m = Projection(decoded, self.settings).length_m(self._height.metres(decoded.stereo_frame))
         if length_m is None:
             return 1
-        smallest_m, camera, tiles = length_m * SMALLEST_PX / VIEW_PX, self.settings.camera, 1
+        camera = self.settings.camera
+        smallest_m = length_m * SMALLEST_PX / VIEW_PX
+        wanted_m = camera.min_size_m if self._on_gpu else camera.min_size_m * CPU_SIZE_FACTOR
+        tiles = 1
         for more in range(2, camera.max_tiles + 1):
-            is_wanted = smallest_m / zoom(tiles) > camera.min_size_m * (1 if self._on_gpu else CPU_SLACK)
+            is_wanted = smallest_m / zoom(tiles) > wanted_m
             has_pixels = zoom(more) * VIEW_PX <= MAX_UPSCALING * max(decoded.picture.size_px)
             if is_wanted and has_pixels and len(windows(more)) <= spare_views:
                 tiles = more

@@ -12,21 +12,25 @@ import numpy as np
 
 from seafind_ros.core.arrays import Array
 
-VIEW_PX = 512  # lengths here are in pixels of the frame at this size
+VIEW_PX = 512  # Lengths here are in pixels of the frame at this size.
 SMALLEST_PX = 36.0  # in a clear, sharp view of plain ground
-CLUTTER_PX, MAX_ROUGHNESS = 560.0, 0.11  # more for each unit of roughness, up to that of a reef
-CLUTTER_BLUR_PX = 2.0  # the blur that doubles that, since blurred stones and blurred things look alike
+CLUTTER_PX = 560.0  # more for each unit of roughness
+MAX_ROUGHNESS = 0.11  # that of a reef
+CLUTTER_BLUR_PX = 2.0  # This much blur doubles the clutter, since blurred stones and blurred things look alike
 BLUR_WIDTHS = 16.0  # sigmas of blur that an object must span
 HAZE_POWER = 0.5
 CLEAR_CONTRAST = 0.35  # of the strongest detail on most seabed, in clear water
-OBSCURED = 2.5  # where haze and blur alone make the smallest object this much larger, the ground is not searched
-FINE_PX, COARSE_PX, GRAIN_PX, LIGHTING_PX = 1.2, 3.5, 31, 41
+OBSCURED_FACTOR = 2.5  # If haze and blur alone make the smallest object this much larger, the ground is not searched.
+FINE_PX = 1.2  # sigma of the lighter smoothing
+COARSE_PX = 3.5  # sigma of the heavier smoothing
+GRAIN_PX = 31  # Smaller detail is roughness.
+LIGHTING_PX = 41  # Larger detail is lighting.
 MIN_SAMPLES = 100
 
 
 @dataclass(frozen=True)
 class Visibility:
-    transmission: float  # the share of the seabed's contrast that gets through the water
+    transmission: float  # the fraction of the seabed's contrast that gets through the water
     blur_px: float  # sigma, in the worst direction
     roughness: float = 0.0  # the seabed's median contrast: 0.01 on mud, and over 0.1 on a reef
 
@@ -44,23 +48,27 @@ class Visibility:
         brightness = float(grey[rows, columns].mean())
         contrast = np.quantile(np.abs(fine[rows, columns]), 0.995) / (brightness + 10)
         roughness = np.median(np.abs(grey - cv2.blur(grey, (GRAIN_PX, GRAIN_PX)))[rows, columns]) / (brightness + 3)
-
-        # Further smoothing flattens a sharp edge far more than one that is blurred already.
-        ratios = []
-        for down, right in ((0, 1), (1, 0), (1, 1), (1, -1)):
-            steps = (np.abs(plane[rows + down, columns + right] - plane[rows, columns]) for plane in (fine, coarse))
-            steep, smoothed = (np.quantile(step, 0.998) for step in steps)
-            ratios.append(steep / (smoothed + 1e-6))
-        squared = max(min(ratios), 1.02) ** 2
-        variance = (COARSE_PX**2 - squared * FINE_PX**2) / (squared - 1)
-        return Visibility(min(float(contrast) / CLEAR_CONTRAST, 1), float(max(variance, 0) ** 0.5), float(roughness))
+        transmission = min(float(contrast) / CLEAR_CONTRAST, 1)
+        return Visibility(transmission, _blur_px(fine, coarse, rows, columns), float(roughness))
 
     @property
     def obscured(self) -> bool:
-        return replace(self, roughness=0).smallest_px() > OBSCURED * SMALLEST_PX
+        return replace(self, roughness=0).smallest_px() > OBSCURED_FACTOR * SMALLEST_PX
 
     def smallest_px(self, zoom: float = 1.0) -> float:
         """The length at which about half of the objects of an unfamiliar shape, in the seabed's colours, are found."""
         clutter_px = CLUTTER_PX * min(self.roughness, MAX_ROUGHNESS) * (1 + self.blur_px / CLUTTER_BLUR_PX)
         sharp_px = hypot(SMALLEST_PX / zoom, clutter_px / zoom, BLUR_WIDTHS * self.blur_px)
         return min(sharp_px / max(self.transmission, 1e-3) ** HAZE_POWER, VIEW_PX)
+
+
+def _blur_px(fine: Array, coarse: Array, rows: Array, columns: Array) -> float:
+    """Further smoothing flattens a sharp edge far more than one that is blurred already."""
+    ratios = []
+    for down, right in ((0, 1), (1, 0), (1, 1), (1, -1)):
+        steps = (np.abs(plane[rows + down, columns + right] - plane[rows, columns]) for plane in (fine, coarse))
+        steep, smoothed = (np.quantile(step, 0.998) for step in steps)
+        ratios.append(steep / (smoothed + 1e-6))
+    squared = max(min(ratios), 1.02) ** 2
+    variance = (COARSE_PX**2 - squared * FINE_PX**2) / (squared - 1)
+    return float(max(variance, 0) ** 0.5)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from copy import copy, deepcopy
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -110,9 +109,7 @@ def is_found(
         pixels = with_object(np.random.default_rng(seed), picture.pixels, visibility, centre, length, contrast)
         return Picture(pixels, picture.size_px)
 
-    trial = copy(detector)
-    trial.frozen, trial.overflight, trial.selector = True, copy(detector.overflight), copy(detector.selector)
-    trial.height, trial.mask = deepcopy(detector.height), copy(detector.mask)
+    trial = detector.frozen_copy()
     # The other views do not hold the object, so they are not asked.
     stereo_frame = replace(decoded.stereo_frame, left=replace(decoded.stereo_frame.left, decode=decode), rig=None)
     boxes = [found.box_px for found in trial.process(stereo_frame).frame.detections]

@@ -44,8 +44,8 @@ def train_site(
     with new_folder(output) as built:
         model = Model(folder.GENERAL_MODEL, changed(settings, {"inference.threads": 1}).inference)
         fitter = Fitter(model, ValidityMask(settings.camera.mask), progress)
-        general = model.empty_density().restored(folder.GENERAL_MODEL / folder.DENSITY)
-        threshold = general.peaks.level(settings.camera.false_alarms_per_1000_frames / 1000)
+        general = model.prior_density()
+        threshold = general.threshold.level(settings.camera.false_alarms_per_1000_frames / 1000)
 
         # Part the frames that show objects from those of clean seabed.
         labelled = {label.frame for label in labels}
@@ -58,10 +58,10 @@ def train_site(
 
         # Learn the seabed. A site's few frames cannot show the tail of the scores, so that stays the general model's.
         density, peaks = fitter.learned(codes, general, MAX_CLEAN_FRAMES)
-        usual = float(np.median(peaks)) if len(peaks) else general.peaks.usual
+        usual = float(np.median(peaks)) if len(peaks) else general.threshold.median
         if boxed or accepted:  # a higher threshold would take back what the examples add
-            usual = min(usual, general.peaks.usual)
-        density = density.as_prior(replace(general.peaks, usual=usual))
+            usual = min(usual, general.threshold.median)
+        density = density.as_prior(replace(general.threshold, median=usual))
 
         examples = Examples()
         if boxed or accepted or rejected:

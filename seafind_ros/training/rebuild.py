@@ -103,7 +103,7 @@ def calibrate(path: Path, sites: Sites, settings: Settings, progress: Progress, 
         codes = fitter.encoded([cv2.convertScaleAbs(view.clip(0), alpha=255) for view in views], "Calibrating")
         peaks.append(fitter.learned(codes, density, settings.density.memory_frames)[1])
     known = AdaptiveThreshold.of(np.concatenate(peaks))
-    density.as_prior(AdaptiveThreshold(known.usual, NEW_HABITAT_SPREAD * known.scale)).save(path / folder.DENSITY)
+    density.as_prior(AdaptiveThreshold(known.median, NEW_HABITAT_SPREAD * known.scale)).save(path / folder.DENSITY)
 
 
 def _copy(names: Sequence[str], path: Path) -> None:

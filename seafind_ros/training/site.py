@@ -11,8 +11,10 @@ import cv2
 import numpy as np
 
 from seafind_ros.camera.density import Density
+from seafind_ros.camera.learning import learnable_seabed, plain_seabed
 from seafind_ros.camera.mask import ValidityMask, resized
-from seafind_ros.camera.model import MIN_SEABED, Code, Model, Scores, plain_seabed
+from seafind_ros.camera.model import Code, Model
+from seafind_ros.camera.scorer import Scores
 from seafind_ros.camera.views import Views
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.progress import Progress
@@ -45,7 +47,8 @@ class Fitter:
         for code in codes:
             views, valid = self._scored(code, density)
             peaks.append(_peak(views.scores, valid))
-            if (seabed := plain_seabed(views.scores.made > 0, valid)).mean() >= MIN_SEABED:
+            seabed = learnable_seabed(views.scores.made > 0, valid)
+            if seabed is not None:
                 density = density.learned(views.vectors(seabed), memory_frames)
         return density, np.array(peaks)
 
@@ -64,7 +67,7 @@ class Fitter:
         return Example(features, anomaly, box_mask(box, features.shape))
 
     def _scored(self, code: Code, density: Density) -> tuple[Views, Array]:
-        known = self.mask.so_far(code.laid(code.bars).shape)
+        known = self.mask.so_far(code.grid)
         views = Views(self.model, [code], 1, density, known)
         return views, known & ~views.scores.overlay
 

@@ -89,7 +89,7 @@ def test_an_in_air_calibration_is_reported_and_a_setting_corrects_it(tmp_path):
 
 @pytest.mark.parametrize("asked", [0.003, 0.01, 0.05])
 def test_the_threshold_follows_a_change_of_habitat(asked):
-    rng, prior = np.random.default_rng(0), Detector(None, settings()).density.peaks
+    rng, prior = np.random.default_rng(0), Detector(None, settings()).density.threshold
     peaks, alarms = prior, 0
     scores = np.concatenate([rng.gumbel(-1.5, 0.5, 6000), rng.gumbel(0.3, 0.75, 6000), rng.gumbel(-0.5, 0.6, 6000)])
     for score in scores:
