@@ -13,10 +13,10 @@ from scipy.spatial.distance import cdist
 from seafind_ros.compare import compare
 from seafind_ros.core.settings import Settings
 from seafind_ros.sidescan import levels
-from seafind_ros.sidescan.alignment import align, search
-from seafind_ros.sidescan.chain import Chain
+from seafind_ros.sidescan.chain import DefaultChain
+from seafind_ros.sidescan.change.pair import compare_rasters
 from seafind_ros.sidescan.networks import Networks, inner, is_reportable
-from seafind_ros.sidescan.pair import compare_rasters
+from seafind_ros.sidescan.registration.alignment import align, search
 from seafind_ros.training.pairs import make_pair
 
 MARGIN_PX, HIT_PX = 120, 10
@@ -54,7 +54,7 @@ def run(pairs: Path, output: Path, model: Path | None = None) -> None:
 def hard(backgrounds: Path, count: int = 150, model: Path | None = None) -> None:
     """Fresh 38 m pairs from the training generator, with swung looks, fish, dropouts and faint objects."""
     rng, settings = np.random.default_rng(1234), Settings()
-    chain, totals, errors = Chain(model, settings), defaultdict(lambda: np.zeros(3)), defaultdict(list)
+    chain, totals, errors = DefaultChain(model, settings), defaultdict(lambda: np.zeros(3)), defaultdict(list)
     images = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted(backgrounds.iterdir())]
     for pair in (make_pair(rng, images, 384, 3.0, 5) for _ in range(count)):
         result = compare_rasters(pair.first, np.pad(pair.second, MARGIN_PX), chain, 0.1, MARGIN_PX / 10)

@@ -33,8 +33,8 @@ from seafind_ros.mission.revisit import Planner
 from seafind_ros.outputs.folder import open_logbook
 from seafind_ros.replay import replay
 from seafind_ros.sidescan import levels
-from seafind_ros.sidescan.chain import Chain
-from seafind_ros.sidescan.pair import compare_rasters
+from seafind_ros.sidescan.chain import DefaultChain
+from seafind_ros.sidescan.change.pair import compare_rasters
 
 HERE, ONE_THREAD = Path(__file__).parent, changed(Settings(), {"inference.threads": 1})
 CAMERA_STAGES = {
@@ -149,7 +149,7 @@ def sidescan(work: Path) -> None:
     paths = inputs.pair(work, 512)
     before, after = (cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in paths)
     with one_core():
-        chain = Chain(None, ONE_THREAD)
+        chain = DefaultChain(None, ONE_THREAD)
 
         def whole() -> None:
             compare_rasters(levels.image_levels(before), np.pad(levels.image_levels(after), 120), chain, 0.1, 12)

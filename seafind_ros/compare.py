@@ -23,12 +23,11 @@ from seafind_ros.core.progress import Progress, silent
 from seafind_ros.core.settings import Settings
 from seafind_ros.geometry.coverage import Cover, outlines
 from seafind_ros.outputs.ownership import claimed
-from seafind_ros.papers.sidescan import open_chain
 from seafind_ros.sidescan import levels
-from seafind_ros.sidescan.chain import Chain
+from seafind_ros.sidescan.chain import Chain, open_chain
+from seafind_ros.sidescan.change.pair import Comparison, compare_rasters
+from seafind_ros.sidescan.change.symbolic import SAME_M
 from seafind_ros.sidescan.networks import is_reportable
-from seafind_ros.sidescan.pair import Comparison, compare_rasters
-from seafind_ros.sidescan.symbolic import SAME_M
 from seafind_ros.sources.raster import Raster
 
 CHANGES, FLOW, TILES, COVERAGE = "changes.csv", "flow.npy", "tiles.csv", "coverage.json"

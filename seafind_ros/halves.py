@@ -18,11 +18,11 @@ from seafind_ros.core.results import FrameResult
 from seafind_ros.core.settings import Settings, changed
 from seafind_ros.inference.session import cores
 from seafind_ros.papers.camera import Errors, PixelDetector
-from seafind_ros.papers.sidescan import open_chain
 from seafind_ros.sidescan.baseline import Baseline
-from seafind_ros.sidescan.detector import ChangeDetector
-from seafind_ros.sidescan.swaths import Swath
-from seafind_ros.sidescan.sweeper import Sweeper
+from seafind_ros.sidescan.chain import open_chain
+from seafind_ros.sidescan.change.detector import ChangeDetector
+from seafind_ros.sidescan.preprocessing.builder import SwathBuilder
+from seafind_ros.sidescan.preprocessing.swaths import Swath
 
 GPU_BATCH, MAX_WORKERS = 8, 4
 
@@ -132,24 +132,24 @@ class SidescanHalf:
         alter: Callable[[Swath], Swath],
     ) -> None:
         chain = open_chain(model, settings)
-        self._detector, self._sweeper = ChangeDetector(baseline, chain, settings), Sweeper(settings, live=True)
+        self._detector, self._builder = ChangeDetector(baseline, chain, settings), SwathBuilder(settings, live=True)
         self._faults, self._alter, self._nearest_m, self.provider = faults, alter, inf, chain.networks.provider
 
     def add(self, record: Record, logbook: Logbook) -> None:
         with self._faults.noted():
-            self._compare(self._sweeper.add(record), logbook)
+            self._compare(self._builder.add(record), logbook)
 
     def finish(self, logbook: Logbook) -> None:
-        self._compare(self._sweeper.flush(), logbook)
+        self._compare(self._builder.flush(), logbook)
         for result in self._detector.finish():
             logbook.add_swath(result)
-        if lack := self._sweeper.lack(logbook.tally["swaths"]):
+        if lack := self._builder.lack(logbook.tally["swaths"]):
             self._faults.add(lack)
         elif 0 < self._nearest_m < inf:
             away = f"this dive came no nearer than {self._nearest_m / 1000:.3g} km"
             self._faults.add(f"the baseline is of another place: {away}", gravest=True)
-        unplaced = self._sweeper.lines.unplaced
-        logbook.note(*self._sweeper.navigator.remarks())
+        unplaced = self._builder.corrector.unplaced
+        logbook.note(*self._builder.navigator.remarks())
         logbook.note(*[f"{unplaced} half pings had no pose or no bottom, and were left out"] * bool(unplaced))
 
     def _compare(self, swaths: list[Swath], logbook: Logbook) -> None:

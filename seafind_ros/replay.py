@@ -18,8 +18,8 @@ from seafind_ros.halves import CameraHalf, Faults, Half, PaperHalf, SidescanHalf
 from seafind_ros.outputs.folder import OutputFolder
 from seafind_ros.sidescan.baseline import Baseline, Recorder
 from seafind_ros.sidescan.networks import Networks
-from seafind_ros.sidescan.swaths import Swath
-from seafind_ros.sidescan.sweeper import Sweeper
+from seafind_ros.sidescan.preprocessing.builder import SwathBuilder
+from seafind_ros.sidescan.preprocessing.swaths import Swath
 from seafind_ros.sources.channels import Dive
 from seafind_ros.sources.dive import open_dive, with_progress
 
@@ -107,16 +107,16 @@ def build_baseline(
         for path, dive in zip(paths, dives, strict=True):
             if not dive.ping_count:
                 raise DiveError(f"{path} holds no sidescan")
-            sweeper, recorder = Sweeper(settings, live=False), Recorder(baseline, networks, new_dive_id())
+            builder, recorder = SwathBuilder(settings, live=False), Recorder(baseline, networks, new_dive_id())
             for record in records(dive, faults, progress, "Storing"):
                 with faults.noted():
-                    for swath in sweeper.add(record):
+                    for swath in builder.add(record):
                         recorder.add(swath)
-            for swath in sweeper.flush():
+            for swath in builder.flush():
                 recorder.add(swath)
-            if lack := sweeper.lack(recorder.count):
+            if lack := builder.lack(recorder.count):
                 raise DiveError(f"{path}: {str(faults) or lack}")
-            recorder.finish(sweeper.navigator.tie)
+            recorder.finish(builder.navigator.tie)
     return [remark for dive in dives for remark in dive.remarks], str(faults)
 
 

@@ -10,8 +10,8 @@ from seafind_ros.compare import compare
 from seafind_ros.core.errors import DiveError
 from seafind_ros.core.settings import InferenceSettings
 from seafind_ros.sidescan import levels
-from seafind_ros.sidescan.alignment import align
 from seafind_ros.sidescan.networks import Networks
+from seafind_ros.sidescan.registration.alignment import align
 from seafind_ros.simulation import acoustics
 from seafind_ros.simulation.artefacts import box
 

@@ -29,7 +29,7 @@ from seafind_ros.nodes.base import DIVE_CLOCK, DIVE_CLOCK_QOS, DIVE_CLOCK_REACHE
 from seafind_ros.nodes.convert import time_message
 from seafind_ros.nodes.encoding import encode
 from seafind_ros.nodes.inputs import FRAMES_QOS, LATCHED, SWATHS_QOS, message_type, qos
-from seafind_ros.sidescan.swaths import JUMP_M, TILE_M
+from seafind_ros.sidescan.preprocessing.swaths import JUMP_M, TILE_M
 from seafind_ros.sources.bag import Bag
 from seafind_ros.sources.channels import ALTITUDE, DVL, FIX, ODOMETRY, PINGS, Channel, Dive, Message, Stamped
 from seafind_ros.sources.dive import open_dive

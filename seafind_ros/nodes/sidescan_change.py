@@ -19,11 +19,11 @@ from seafind_ros.nodes.base import RECENT_S, Health, SeafindNode, described
 from seafind_ros.nodes.convert_changes import change_array
 from seafind_ros.nodes.inputs import SWATHS_QOS
 from seafind_ros.nodes.worker import Worker
-from seafind_ros.papers.sidescan import open_chain
 from seafind_ros.sidescan.baseline import Baseline, Recorder
-from seafind_ros.sidescan.detector import ChangeDetector
-from seafind_ros.sidescan.swaths import Swath
-from seafind_ros.sidescan.sweeper import Sweeper
+from seafind_ros.sidescan.chain import open_chain
+from seafind_ros.sidescan.change.detector import ChangeDetector
+from seafind_ros.sidescan.preprocessing.builder import SwathBuilder
+from seafind_ros.sidescan.preprocessing.swaths import Swath
 from seafind_ros.sources.channels import NAVIGATION, SONARS
 
 MAX_QUEUED = 64
@@ -49,20 +49,22 @@ class SidescanChange(SeafindNode):
         self._baselines: list[Baseline] = []
         self._detector: ChangeDetector | None = None
         self._recorder: Recorder | None = None
-        self._sweepers: list[tuple[Sweeper, Callable[[Swath], None]]] = []
+        self._builders: list[tuple[SwathBuilder, Callable[[Swath], None]]] = []
         if earlier:
             self._baselines.append(Baseline(earlier))
             self._detector = detector = ChangeDetector(self._baselines[-1], chain, settings)
-            self._sweepers.append(
-                (Sweeper(settings, live=True), lambda swath: self._publish([detector.process(swath)]))
+            self._builders.append(
+                (SwathBuilder(settings, live=True), lambda swath: self._publish([detector.process(swath)]))
             )
         if self._following:
-            self._sweepers.append((Sweeper(settings, live=False), lambda swath: self._record(lambda r: r.add(swath))))
+            self._builders.append(
+                (SwathBuilder(settings, live=False), lambda swath: self._record(lambda r: r.add(swath)))
+            )
             self._record(lambda _: None)
             if self._unrecorded and not is_full(self._following):
                 raise BaselineError(self._unrecorded)
-        for sweeper, _ in self._sweepers:
-            self.resume(sweeper.navigator)
+        for builder, _ in self._builders:
+            self.resume(builder.navigator)
         self._publisher = self.create_publisher(ChangeArray, "changes", SWATHS_QOS)
         self.get_logger().info(f"inference runs on {self._networks.provider}")
 
@@ -76,19 +78,19 @@ class SidescanChange(SeafindNode):
     def take(self, record: Record) -> None:
         if isinstance(record, Ping):
             self._pings, self._unflushed = self._pings + 1, self._unflushed or not self.settings.sidescan.paused
-        for sweeper, use in self._sweepers:
-            for swath in sweeper.add(record):
+        for builder, use in self._builders:
+            for swath in builder.add(record):
                 self._worker.submit(partial(use, swath))
 
     def tick(self) -> None:
         if self._unflushed and (self.settings.sidescan.paused or self.watch.is_silent(Ping)):
             self._flush()
-        if (unplaced := self._sweepers[0][0].lines.unplaced) > self._unplaced:
+        if (unplaced := self._builders[0][0].corrector.unplaced) > self._unplaced:
             self._unplaced, self._unplaced_s = unplaced, time.monotonic()
 
     def retune(self) -> None:
-        for sweeper, _ in self._sweepers:
-            sweeper.paused = self.settings.sidescan.paused
+        for builder, _ in self._builders:
+            builder.paused = self.settings.sidescan.paused
         if self._detector:
             self._detector.settings = self.settings.sidescan
 
@@ -96,7 +98,7 @@ class SidescanChange(SeafindNode):
         self._flush()
         self._worker.close()
         if self._following:
-            self._record(lambda recorder: recorder.finish(self._sweepers[-1][0].navigator.tie))
+            self._record(lambda recorder: recorder.finish(self._builders[-1][0].navigator.tie))
         self._publisher.wait_for_all_acked(Duration(seconds=0.5))
 
     def close(self) -> None:
@@ -105,7 +107,7 @@ class SidescanChange(SeafindNode):
             baseline.close()
 
     def health(self) -> Health:
-        navigator, distance_m = self._sweepers[0][0].navigator, self._detector.distance_m if self._detector else inf
+        navigator, distance_m = self._builders[0][0].navigator, self._detector.distance_m if self._detector else inf
         troubles = {
             "no pings have arrived": not self.watch.has_heard(Ping),
             "detection is paused": self.settings.sidescan.paused,
@@ -130,12 +132,12 @@ class SidescanChange(SeafindNode):
 
     def _remarks(self) -> list[str]:
         dropped = ["swaths were dropped, and their ground was not compared"] * bool(self._worker.dropped)
-        return self._sweepers[0][0].navigator.remarks() + dropped
+        return self._builders[0][0].navigator.remarks() + dropped
 
     def _flush(self) -> None:
         self._unflushed = False
-        for sweeper, use in self._sweepers:
-            for swath in sweeper.flush():
+        for builder, use in self._builders:
+            for swath in builder.flush():
                 self._worker.submit(partial(use, swath))
         if detector := self._detector:
             self._worker.submit(lambda: self._publish(detector.finish()))
@@ -163,7 +165,7 @@ class SidescanChange(SeafindNode):
     def _publish(self, results: list[SwathResult]) -> None:
         for result in results:
             remarked = replace(result, remarks=tuple(self._remarks()))
-            map_frame = self._sweepers[0][0].navigator.frame_id
+            map_frame = self._builders[0][0].navigator.frame_id
             self._publisher.publish(change_array(remarked, map_frame, self.settings.navigation))
             self._last, self._swaths, self._changes = result, self._swaths + 1, self._changes + len(result.changes)
 

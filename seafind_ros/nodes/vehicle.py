@@ -12,7 +12,7 @@ from seafind_ros.core.records import SECOND_NS
 from seafind_ros.core.settings import Settings
 from seafind_ros.nodes.inputs import LATCHED
 from seafind_ros.nodes.player import NODES, Pacer
-from seafind_ros.sidescan.swaths import TILE_M
+from seafind_ros.sidescan.preprocessing.swaths import TILE_M
 from seafind_ros.simulation import recording, steering
 from seafind_ros.sources.channels import ALTITUDE, CAMERAS, FIX, IMAGE, MOUNTS, ODOMETRY, PINGS, Message
 

@@ -12,24 +12,19 @@ from seafind_ros.inference import folder
 from seafind_ros.inference.session import Session
 from seafind_ros.papers import difference
 from seafind_ros.sidescan import levels
-from seafind_ros.sidescan.alignment import Alignment
-from seafind_ros.sidescan.chain import Chain
+from seafind_ros.sidescan.chain import Chain, DefaultChain
 from seafind_ros.sidescan.networks import run_padded
+from seafind_ros.sidescan.registration.alignment import Alignment
 
 MULTIPLES_PX = {"voxelmorph": 64, "lku": 32, "pix2pix": 256}  # that each network needs of a side
 GRAPHS = {name: f"paper_{name}.onnx" for name in (*MULTIPLES_PX, "snippets")}
 FEATURES, MIN_MATCHES = 2000, 8
 
 
-def open_chain(model: Path | None, settings: Settings) -> Chain:
-    """The chain that the settings name."""
-    own = settings.sidescan.alignment == settings.sidescan.detector == "seafind"
-    return (Chain if own else PaperChain)(model, settings)
-
-
 class PaperChain(Chain):
     def __init__(self, model: Path | None, settings: Settings) -> None:
-        super().__init__(model, settings)
+        self._default = DefaultChain(model, settings)
+        self.networks = self._default.networks
         self._settings, self._steps = settings, settings.sidescan.alignment.split("_")
         self._sessions = {}
         for name in GRAPHS.keys() & {*self._steps, "snippets" if settings.sidescan.detector == "difference" else ""}:
@@ -42,7 +37,7 @@ class PaperChain(Chain):
 
     def align(self, fixed: Array, moving: Array, *, fine: bool = True) -> tuple[Alignment, Array]:
         if self._steps == ["seafind"]:
-            return super().align(fixed, moving, fine=fine)
+            return self._default.align(fixed, moving, fine=fine)
         flow, here = orb_flow(fixed, moving), levels.grid(fixed.shape)
         aligned = levels.moved(moving, flow)
         for step in self._steps:
@@ -59,7 +54,7 @@ class PaperChain(Chain):
 
     def changes(self, first: Array, second: Array) -> tuple[Array, Array]:
         if self._settings.sidescan.detector == "seafind":
-            return super().changes(first, second)
+            return self._default.changes(first, second)
         classifier = self._sessions["snippets"]
         return difference.changes(
             first,

@@ -12,8 +12,8 @@ from seafind_ros.camera.detector import Detector
 from seafind_ros.core.errors import SeafindError
 from seafind_ros.core.files import free_bytes, nearest_existing
 from seafind_ros.core.settings import Settings
-from seafind_ros.papers.sidescan import open_chain
 from seafind_ros.sidescan.baseline import Baseline
+from seafind_ros.sidescan.chain import open_chain
 
 OK, WARN, FAIL = "ok", "warning", "FAILED"
 MIN_GB, AMPLE_GB = 0.2, 5.0

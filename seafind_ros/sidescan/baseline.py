@@ -15,7 +15,7 @@ from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import BaselineError
 from seafind_ros.navigation.tie import Anchor, Tie
 from seafind_ros.sidescan.networks import Networks
-from seafind_ros.sidescan.swaths import Swath
+from seafind_ros.sidescan.preprocessing.swaths import Swath
 from seafind_ros.sidescan.tiles import Grid, Tile
 
 FORMAT_VERSION = 1

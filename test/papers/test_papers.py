@@ -9,8 +9,8 @@ pytest.importorskip("torch")
 from seafind_ros.compare import compare
 from seafind_ros.core.errors import ModelError
 from seafind_ros.papers import difference, latents
-from seafind_ros.papers.sidescan import open_chain
 from seafind_ros.replay import replay
+from seafind_ros.sidescan.chain import open_chain
 from seafind_ros.simulation.noise import blotches
 from seafind_ros.simulation.recording import write_bag
 from seafind_ros.simulation.survey import Target

@@ -14,8 +14,8 @@ from scipy.spatial.transform import Rotation
 
 from seafind_ros.core.errors import MessageError
 from seafind_ros.core.records import SECOND_NS, Ping
-from seafind_ros.sidescan.lines import track_bottom
-from seafind_ros.sidescan.sweeper import Sweeper
+from seafind_ros.sidescan.preprocessing.builder import SwathBuilder
+from seafind_ros.sidescan.preprocessing.ground_range import track_bottom
 from seafind_ros.sidescan.tiles import Grid
 from seafind_ros.simulation.sonar import Echoer, Sonar, Soundscape
 from seafind_ros.sources import sonar
@@ -33,7 +33,7 @@ def test_the_bottom_is_tracked_past_the_near_field(altitude_m, logarithmic):
 
 def swept(heading, turn, side, gain=lambda _: 1, **values):
     """Fly an arc at 5 m past one bright spot. Returns where the tiles show it, where it is, and the tiles."""
-    sweeper, swaths, sign = Sweeper(settings(**values), live=False), [], 1 if side == "left" else -1
+    builder, swaths, sign = SwathBuilder(settings(**values), live=False), [], 1 if side == "left" else -1
     yaws = heading + turn * np.linspace(-0.5, 0.5, 120)
     track = np.cumsum(0.1 * np.column_stack([np.cos(yaws), np.sin(yaws)]), axis=0)
     spot = track[60] + sign * 9 * np.array([-np.sin(yaws[60]), np.cos(yaws[60])])
@@ -43,9 +43,9 @@ def swept(heading, turn, side, gain=lambda _: 1, **values):
         samples = (
             gain(index) * (ground > 0) / (1 + ground) * (1 + 5 * np.exp(-np.square(places - spot).sum(axis=1) / 0.1))
         )
-        sweeper.add(odometry(index / 10, (*at, -10), Rotation.from_euler("z", yaw).as_quat()))
-        swaths += sweeper.add(Ping(side, index * SECOND_NS // 10, "base_link", samples, 0, 0.05, 5.0))
-    tiles = [swath.tile for swath in swaths + sweeper.flush()]
+        builder.add(odometry(index / 10, (*at, -10), Rotation.from_euler("z", yaw).as_quat()))
+        swaths += builder.add(Ping(side, index * SECOND_NS // 10, "base_link", samples, 0, 0.05, 5.0))
+    tiles = [swath.tile for swath in swaths + builder.flush()]
     tile = max(tiles, key=lambda tile: tile.levels.max())
     moments = cv2.moments((tile.levels > tile.levels.max() - 20).astype(np.uint8))
     return tile.grid.to_m(np.array([moments["m10"], moments["m01"]]) / moments["m00"]), spot, tiles
@@ -99,9 +99,9 @@ def test_a_missing_side_or_range_is_named():
         list(sonar.DECODERS[RAW_TYPE](raw(np.arange(100), 0, 1), 0, "", None))
     (ping,) = sonar.DECODERS[RAW_TYPE](raw(np.arange(100), 0, 1, rate=0), 0, "", "left")
     with pytest.raises(MessageError, match=r"set sidescan\.range_m"):
-        Sweeper(settings(), live=True).add(ping)
+        SwathBuilder(settings(), live=True).add(ping)
     with pytest.raises(MessageError, match="range is over"):
-        Sweeper(settings(), live=True).add(replace(ping, step_m=1e6))
+        SwathBuilder(settings(), live=True).add(replace(ping, step_m=1e6))
 
 
 def test_the_built_in_definition_is_the_message_file():

@@ -15,11 +15,11 @@ from seafind_ros.geometry.coverage import CELL_M, Cells, Cover
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.baseline import Baseline
 from seafind_ros.sidescan.chain import Chain
-from seafind_ros.sidescan.matcher import Found, Matcher
+from seafind_ros.sidescan.change.matcher import Found, Matcher
+from seafind_ros.sidescan.change.symbolic import SAME_M, TOLERANCE_SIGMAS
 from seafind_ros.sidescan.networks import inner, is_reportable
-from seafind_ros.sidescan.references import Offset, references
-from seafind_ros.sidescan.swaths import Swath
-from seafind_ros.sidescan.symbolic import SAME_M, TOLERANCE_SIGMAS
+from seafind_ros.sidescan.preprocessing.swaths import Swath
+from seafind_ros.sidescan.registration.references import Offset, references
 from seafind_ros.sidescan.tiles import Grid, Tile, composed
 
 MAX_PASSES = 3

@@ -13,7 +13,7 @@ from seafind_ros.core.records import SECOND_NS, Side
 from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.navigation.tie import Anchor
 from seafind_ros.sidescan import levels
-from seafind_ros.sidescan.lines import Line
+from seafind_ros.sidescan.preprocessing.ground_range import GroundRangePing
 from seafind_ros.sidescan.tiles import Grid, Tile
 
 TILE_M, TILE_RAD = 18.0, np.radians(45)  # a tile ends at this run or this turn
@@ -39,14 +39,14 @@ class Swath:
     anchor: Anchor | None
 
 
-class SwathMaker:
+class SwathWindow:
     def __init__(self, navigator: Navigator, resolution_m: float, *, live: bool) -> None:
         self._navigator, self._resolution_m, self._live = navigator, resolution_m, live
-        self._lines: deque[tuple[float, Line]] = deque()  # each with the progress so far, in tiles
+        self._lines: deque[tuple[float, GroundRangePing]] = deque()  # each with the progress so far, in tiles
         self._done, self._done_ns, self._number = 0.0, 0, 0
         self._profile: Array | None = None
 
-    def add(self, line: Line) -> list[Swath]:
+    def add(self, line: GroundRangePing) -> list[Swath]:
         swaths, progress = [], 0.0
         if self._lines:
             progress, last = self._lines[-1]
@@ -72,7 +72,7 @@ class SwathMaker:
         self._number += 1
         return swaths
 
-    def _turned_rad(self, line: Line) -> float:
+    def _turned_rad(self, line: GroundRangePing) -> float:
         """The turn a ping, over the last several, so that the compass's jitter does not count as turning."""
         back = min(len(self._lines), 8)
         return abs(remainder(line.look_rad - self._lines[-back][1].look_rad, tau)) / back
@@ -118,7 +118,7 @@ class SwathMaker:
         return np.where(valid, ratio / np.maximum(steady, 1e-6)[:, None], np.nan).astype(np.float32)
 
 
-def _gridded(lines: list[Line], planes: list[Array], resolution_m: float) -> tuple[Grid, list[Array]]:
+def _gridded(lines: list[GroundRangePing], planes: list[Array], resolution_m: float) -> tuple[Grid, list[Array]]:
     """Resample planes of pings by ground range onto the ground: first along each ping, then down each column."""
     # Fixes come in steps and the compass jitters; the vehicle does neither.
     track = np.column_stack([[line.foot_m[:2] for line in lines], np.unwrap([line.look_rad for line in lines])])

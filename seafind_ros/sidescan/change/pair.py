@@ -7,8 +7,9 @@ import numpy as np
 
 from seafind_ros.core.arrays import Array
 from seafind_ros.geometry.coverage import Cover
-from seafind_ros.sidescan import levels, symbolic
+from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.chain import Chain
+from seafind_ros.sidescan.change import symbolic
 from seafind_ros.sidescan.networks import inner
 from seafind_ros.sidescan.tiles import Grid, Tile
 

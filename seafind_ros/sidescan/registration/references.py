@@ -9,8 +9,8 @@ from seafind_ros.core.arrays import Array
 from seafind_ros.core.settings import Settings
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.chain import Chain
-from seafind_ros.sidescan.swaths import Swath
-from seafind_ros.sidescan.symbolic import SAME_M
+from seafind_ros.sidescan.change.symbolic import SAME_M
+from seafind_ros.sidescan.preprocessing.swaths import Swath
 from seafind_ros.sidescan.tiles import Grid, Tile, composed
 
 ALIKE = cos(radians(35))  # further apart than this, clutter looks too different to compare as images

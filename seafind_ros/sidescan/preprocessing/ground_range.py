@@ -20,7 +20,7 @@ NADIR = 0.4  # of the altitude: nearer than this, objects cast no shadow and sam
 
 
 @dataclass(frozen=True)
-class Line:
+class GroundRangePing:
     side: Side
     stamp_ns: int
     foot_m: Array  # east, north and up of the seabed under the sonar
@@ -44,14 +44,14 @@ def track_bottom(samples: Array, start_m: float, step_m: float) -> float | None:
     return start_m + step_m * float(at[rise.argmax()]) if rise.max() > 0.1 else None  # noqa: PLR2004
 
 
-class LineMaker:
+class SlantRangeCorrector:
     def __init__(self, settings: Settings, navigator: Navigator) -> None:
         self._settings, self._navigator = settings, navigator
         self._waiting: deque[Ping] = deque()
         self._bottoms: deque[float] = deque(maxlen=15)
         self.unplaced = 0  # pings with no pose, or no bottom
 
-    def add(self, ping: Ping) -> list[Line]:
+    def add(self, ping: Ping) -> list[GroundRangePing]:
         if self._step_m(ping) * (ping.first + len(ping.samples)) > LONGEST_RANGE_M:
             raise MessageError(f"a ping's range is over {LONGEST_RANGE_M:.0f} m")
         self._waiting.append(ping)
@@ -65,7 +65,7 @@ class LineMaker:
             ready += 1
         return self.flush(ready)
 
-    def flush(self, count: int | None = None) -> list[Line]:
+    def flush(self, count: int | None = None) -> list[GroundRangePing]:
         lines = [self._line(self._waiting.popleft()) for _ in range(len(self._waiting) if count is None else count)]
         self.unplaced += lines.count(None)
         return [line for line in lines if line]
@@ -75,7 +75,7 @@ class LineMaker:
             return step_m
         raise MessageError("a ping states no range or sample rate: set sidescan.range_m")
 
-    def _line(self, ping: Ping) -> Line | None:
+    def _line(self, ping: Ping) -> GroundRangePing | None:
         if (pose := self._navigator.map_from_body(ping.stamp_ns)) is None:
             return None
         sonar, step_m = pose @ self._navigator.body_from_sonar(ping.frame_id), self._step_m(ping)
@@ -96,7 +96,7 @@ class LineMaker:
         nadir_px = int(NADIR * altitude_m / resolution_m)
         intensity[:nadir_px] = np.nan
         return (
-            Line(ping.side, ping.stamp_ns, foot_m, look_rad, intensity, nadir_px)
+            GroundRangePing(ping.side, ping.stamp_ns, foot_m, look_rad, intensity, nadir_px)
             if np.isfinite(intensity).any()
             else None
         )

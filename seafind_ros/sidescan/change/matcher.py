@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from seafind_ros.core.arrays import Array
-from seafind_ros.sidescan import symbolic
-from seafind_ros.sidescan.symbolic import MIN_COVER, SAME_M
+from seafind_ros.sidescan.change import symbolic
+from seafind_ros.sidescan.change.symbolic import MIN_COVER, SAME_M
 from seafind_ros.sidescan.tiles import Tile
 
 RECENT_TILES = 24

@@ -1,0 +1,1 @@
+"""Change detection between two passes: by their images, or by the objects in them."""

@@ -1,0 +1,1 @@
+"""Co-registration of a pass with an earlier one."""
