@@ -27,7 +27,8 @@ def test_an_object_in_the_first_frame_outlasts_hovering(dive, step_m):
 
 @pytest.mark.parametrize("has_pose", [True, False])
 def test_hovering_teaches_nothing_more(dive, has_pose):
-    detector, still = Detector(None, settings()), replace(dive[3], has_pose=has_pose)
+    detector = Detector(None, settings())
+    still = replace(dive[3], has_pose=has_pose)
     before = detector.density.frames
     search([still] * 5, detector)
     assert detector.density.frames == before + 1
@@ -57,7 +58,8 @@ def test_the_density_is_saved_restored_frozen_and_reset(dive, tmp_path):
     detector.density.save(tmp_path / "density.npz")
     detector.frozen = True
     first, second = search([dive[0]] * 2, detector)
-    assert first.score == second.score != fresh[0].score
+    assert first.score == second.score
+    assert first.score != fresh[0].score
     assert search(dive[:1], density__restore=str(tmp_path / "density.npz"))[0].score == first.score
     detector.restore(None)
     assert search(dive[:1], detector)[0].score == fresh[0].score
@@ -96,7 +98,8 @@ def test_a_detection_says_why_it_is_reported(dive):
 def test_what_is_unlike_this_dives_seabed_is_reported_as_that():
     """A slab of gravel lies on a dive over bare mud."""
     *mud, last = stereo_frames(records(replace(SHORT, targets=(), habitats=("mud",))))
-    detector, pixels = Detector(None, settings()), last.left.decode().pixels.copy()
+    detector = Detector(None, settings())
+    pixels = last.left.decode().pixels.copy()
     search(mud, detector)
     gravel = cv2.convertScaleAbs(HABITATS["gravel"](np.random.default_rng(0), pixels.shape[:2]), alpha=400)
     slab = cv2.circle(np.zeros(pixels.shape[:2], np.uint8), (300, 250), 90, (1,), cv2.FILLED) > 0
@@ -119,18 +122,18 @@ def test_an_object_that_fills_the_view_is_still_boxed(shape):
 
 
 def test_black_frames_and_open_water_give_nothing_and_teach_nothing(dive):
-    rng, detector = np.random.default_rng(0), Detector(None, settings())
-    before, glow = detector.density, cv2.getGaussianKernel(512, 400) @ cv2.getGaussianKernel(612, 400).T
+    rng = np.random.default_rng(0)
+    detector = Detector(None, settings())
+    before = detector.density
+    glow = cv2.getGaussianKernel(512, 400) @ cv2.getGaussianKernel(612, 400).T
     views = [
         level * glow[..., None] / glow.max() * [1, 0.9, 0.4] + rng.normal(0, 2, (512, 612, 3)) for level in (2, 130)
     ]
     inputs = [showing(dive[0], view.clip(0).astype(np.uint8)) for view in views]
     inputs.append(replace(dive[0], seabed_m=dive[0].seabed_m - [0, 0, 30]))
-    assert [(f.status, f.detections) for f in search(inputs, detector)] == [
-        ("blank", ()),
-        ("blank", ()),
-        ("too_far", ()),
-    ]
+    frames = search(inputs, detector)
+    assert [frame.status for frame in frames] == ["blank", "blank", "too_far"]
+    assert [frame.detections for frame in frames] == [(), (), ()]
     assert detector.density is before
 
 
@@ -144,9 +147,8 @@ def test_lines_and_bars_at_the_frames_edge_are_not_objects(dive, lines, level):
 
 def test_an_upright_frame_gives_the_same_box(dive):
     bare = replace(dive[0], lens=None)
-    wide, upright = (
-        search([stereo_frame])[0] for stereo_frame in (bare, showing(bare, cv2.transpose(bare.left.decode().pixels)))
-    )
+    (wide,) = search([bare])
+    (upright,) = search([showing(bare, cv2.transpose(bare.left.decode().pixels))])
     x0, y0, x1, y1 = wide.detections[0].box_px
     assert upright.detections[0].box_px == pytest.approx((y0, x0, y1, x1), abs=1)
 
@@ -155,4 +157,6 @@ def test_an_upright_frame_gives_the_same_box(dive):
 def test_a_detection_goes_out_without_a_guessed_position(missing, sized):
     inputs = stereo_frames(record for record in records(SHORT) if not isinstance(record, missing))
     (detection,) = search(inputs[:1])[0].detections
-    assert (detection.box, detection.earth, detection.size_m is not None) == (None, None, sized)
+    assert detection.box is None
+    assert detection.earth is None
+    assert (detection.size_m is not None) == sized

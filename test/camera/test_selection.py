@@ -43,12 +43,12 @@ def statuses(decoded_frames):
     return [decoded.status for decoded in decoded_frames]
 
 
-def times_seen(decoded_frames, places_m):
+def times_seen(decoded_frames, points_m):
     outlines = (
         Projection(decoded, Settings()).on_level(FRAME[::2], decoded.stereo_frame.altitude_m)[:, :2]
         for decoded in decoded_frames
     )
-    return sum(depth_inside(outline, places_m) > 0 for outline in outlines)
+    return sum(depth_inside(outline, points_m) > 0 for outline in outlines)
 
 
 @given(st.lists(st.floats(0, 0.3), min_size=2, max_size=60), st.floats(1, 4), st.sampled_from([0, np.inf]))
@@ -60,10 +60,8 @@ def test_every_place_is_seen_twice_and_every_frame_is_answered_in_order(steps_m,
     ]
     line_m = np.linspace(frames[0].map_from_camera[:2, 3], frames[-1].map_from_camera[:2, 3], 200)
     possible = times_seen([DecodedFrame(frame) for frame in frames], line_m)
-    assert (
-        times_seen([decoded for decoded in decoded_frames if decoded.status == "searched"], line_m)
-        >= possible.clip(max=2)
-    ).all()
+    searched = [decoded for decoded in decoded_frames if decoded.status == "searched"]
+    assert (times_seen(searched, line_m) >= possible.clip(max=2)).all()
 
 
 def test_at_10_hz_and_1_m_s_one_frame_in_five_is_searched():
@@ -145,7 +143,8 @@ def test_a_replay_skips_frames_but_no_ground_and_no_object(tmp_path):
     write_bag(survey, tmp_path / "bag")
     summary = replay(tmp_path / "bag", tmp_path)
     frames = rows(tmp_path / "frames.csv")
-    assert len(frames) == summary.tally["searched"] + summary.tally["skipped"] > 4 * summary.tally["searched"] - 4
+    assert len(frames) == summary.tally["searched"] + summary.tally["skipped"]
+    assert len(frames) > 4 * summary.tally["searched"] - 4
     assert max(errors_m(survey, contacts(tmp_path))) < 0.05
     assert list(covered_m2(tmp_path)) == ["searched"]
     assert summary.remarks == []

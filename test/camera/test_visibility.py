@@ -85,7 +85,8 @@ def test_the_frames_the_coverage_and_the_report_state_the_size(short_bag, tmp_pa
     summary = replay(short_bag, tmp_path)
     sizes_m = [float(frame["smallest_m"]) for frame in rows(tmp_path / "frames.csv") if frame["status"] == "searched"]
     stated_m = [part["smallest_m"] for part in coverage(tmp_path)]
-    assert 0.05 < min(sizes_m) <= min(stated_m)
+    assert min(sizes_m) > 0.05
+    assert min(sizes_m) <= min(stated_m)
     assert max(sizes_m) < 0.5
     assert max(stated_m) <= 1.67 * max(sizes_m)  # the widest step between the stated sizes
     assert f"down to {min(stated_m):g} m" in summary.searched

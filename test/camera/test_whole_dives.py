@@ -27,8 +27,10 @@ def test_swimmers_and_backscatter_make_no_contact_and_objects_still_do(tmp_path)
             tmp_path / "bag", tmp_path / str(drop), settings=settings(camera__drop_transients=drop)
         ).tally["boxes"]
     kept, every = (contacts(tmp_path / str(drop)) for drop in (True, False))
-    assert (len(kept), max(errors_m(survey, kept)) < 0.05) == (2, True)
-    assert (len(every) > 2, boxes[False] > boxes[True]) == (True, True)
+    assert len(kept) == 2
+    assert max(errors_m(survey, kept)) < 0.05
+    assert len(every) > 2
+    assert boxes[False] > boxes[True]
 
 
 def test_a_tall_object_that_stands_still_is_kept():
@@ -61,7 +63,8 @@ def test_a_part_of_the_vehicle_in_view_makes_no_contact(tmp_path, cover):
     write_messages(rewritten(LONGER, covered), tmp_path / "bag")
     replay(tmp_path / "bag", tmp_path)
     found = contacts(tmp_path)
-    assert (len(found), max(errors_m(LONGER, found)) < 0.05) == (2, True)
+    assert len(found) == 2
+    assert max(errors_m(LONGER, found)) < 0.05
 
 
 def test_an_in_air_calibration_is_reported_and_a_setting_corrects_it(tmp_path):
@@ -89,27 +92,33 @@ def test_an_in_air_calibration_is_reported_and_a_setting_corrects_it(tmp_path):
 
 @pytest.mark.parametrize("asked", [0.003, 0.01, 0.05])
 def test_the_threshold_follows_a_change_of_habitat(asked):
-    rng, prior = np.random.default_rng(0), Detector(None, settings()).density.threshold
-    peaks, alarms = prior, 0
+    rng = np.random.default_rng(0)
+    prior = Detector(None, settings()).density.threshold
+    threshold = prior
+    alarms = 0
     scores = np.concatenate([rng.gumbel(-1.5, 0.5, 6000), rng.gumbel(0.3, 0.75, 6000), rng.gumbel(-0.5, 0.6, 6000)])
     for score in scores:
-        alarms += score > peaks.level(asked)
-        peaks = peaks.learned(score, prior, suspect=False)
+        alarms += score > threshold.level(asked)
+        threshold = threshold.learned(score, prior, suspect=False)
     assert 0.5 < alarms / len(scores) / asked < 2
 
 
 def test_a_field_of_debris_cannot_hide_itself():
-    rng, peaks = np.random.default_rng(0), (prior := AdaptiveThreshold(0, 0.7))
+    rng = np.random.default_rng(0)
+    prior = AdaptiveThreshold(0, 0.7)
+    threshold = prior
     for score in rng.uniform(3, 9, 3000):
-        peaks = peaks.learned(score, prior, suspect=True)
-    assert peaks.level(0.01) < prior.level(0.01) + 1
+        threshold = threshold.learned(score, prior, suspect=True)
+    assert threshold.level(0.01) < prior.level(0.01) + 1
 
 
 def test_the_faint_objects_of_a_debris_field_do_not_lengthen_the_tail():
-    rng, peaks = np.random.default_rng(0), (prior := AdaptiveThreshold(0, 0.7))
+    rng = np.random.default_rng(0)
+    prior = AdaptiveThreshold(0, 0.7)
+    threshold = prior
     for score in rng.uniform(0, 12, 3000):
-        peaks = peaks.learned(score, prior, suspect=True)
-    assert peaks.scale < 1.1 * prior.scale
+        threshold = threshold.learned(score, prior, suspect=True)
+    assert threshold.scale < 1.1 * prior.scale
 
 
 @pytest.mark.parametrize("habitats", [("sand", "reef"), ("gravel", "mud")])
