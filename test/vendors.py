@@ -48,7 +48,8 @@ def as_nav_sts(survey):
 def as_smarc(time_s, channel, body):
     if channel != PINGS:
         return [(time_s, channel, body)]
-    sides = [(side / 10).clip(0, 255).astype(np.uint8) for side in (body.port, body.starboard, body.port[:0])]
+    sides = [(side / 10).clip(0, 255).astype(np.uint8) for side in (body.port, body.starboard)]
+    sides += [np.zeros(0, np.uint8)] * 5  # four arrays of angles, and the extra channel
     return [(time_s, SMARC, make(SMARC.type, body.header, 0xE2, 0, 0, 0, 1, body.range_m / 750, *sides))]
 
 

@@ -21,6 +21,7 @@ _FIELDS = {
     f"{_COLA}/RPY": "float32 roll, float32 pitch, float32 yaw",
     "smarc_msgs/msg/Sidescan": f"{_HEADER}, uint8 type, uint32 time, uint8 frequency_id, int16 gain, "
     "uint16 decimation, float32 max_duration, uint8[] port_channel, uint8[] starboard_channel, "
-    "uint8[] extra_channel",
+    "uint8[] port_channel_angle_high, uint8[] port_channel_angle_low, uint8[] starboard_channel_angle_high, "
+    "uint8[] starboard_channel_angle_low, uint8[] extra_channel",
 }
 DEFINITIONS = {name: fields.replace(", ", "\n") for name, fields in _FIELDS.items()}

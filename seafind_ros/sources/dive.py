@@ -11,7 +11,7 @@ from seafind_ros.core.settings import Settings
 from seafind_ros.sources.channels import Dive
 from seafind_ros.sources.folder import SUFFIXES as IMAGES
 from seafind_ros.sources.folder import Folder
-from seafind_ros.sources.jsf import JSF
+from seafind_ros.sources.jsf import read_jsf
 from seafind_ros.sources.logs import SonarLog
 
 BAGS = (".mcap", ".db3", ".bag", ".mcap.zstd", ".db3.zstd", ".bag.active")
@@ -25,11 +25,11 @@ def open_dive(path: Path, settings: Settings) -> Dive:
 
         return Bag(bags, settings.topics)
     if logs := _ending(files, (".xtf",)):
-        from seafind_ros.sources.xtf import XTF  # noqa: PLC0415
+        from seafind_ros.sources.xtf import read_xtf  # noqa: PLC0415
 
-        return SonarLog(logs, XTF, settings)
+        return SonarLog(logs, read_xtf, settings)
     if logs := _ending(files, (".jsf",)):
-        return SonarLog(logs, JSF, settings)
+        return SonarLog(logs, read_jsf, settings)
 
     # An ACFR dive keeps its images in one folder below, and its poses in another.
     below = {folder: files_in(folder) for folder in _folders(path)[:MAX_FOLDERS]}

@@ -1,9 +1,11 @@
-"""Sonar logs of any format, as the messages of a vehicle with a sidescan."""
+"""Sonar logs of any format, as the records of a vehicle with a sidescan.
 
+A log is read twice: first for its navigation, which has to be seen whole, and then for its samples.
+"""
+
+from array import array
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import islice
-from math import cos, isfinite, radians, sin
+from math import degrees, hypot, isfinite, nan
 from pathlib import Path
 
 import numpy as np
@@ -13,99 +15,139 @@ from seafind_ros.core.errors import DiveError, MessageError
 from seafind_ros.core.records import LOGGED_BODY, SECOND_NS, Record
 from seafind_ros.core.settings import Settings
 from seafind_ros.sources.channels import FIX, ODOMETRY, PINGS
+from seafind_ros.sources.log_entries import LoggedFix, LoggedPing, LogReader
+from seafind_ros.sources.log_navigation import MAX_LAYBACK_M, STRAY_M, STRAY_S, Series, Towing, sonar_track, strays
 from seafind_ros.sources.logged import LoggedTrack, attitude
+from seafind_ros.sources.packets import Damage
 from seafind_ros.sources.sonar import both_sides
 
 MIN_INTERVAL_NS = 1000  # a log's clock ticks in hundredths or thousandths, so pings can share a time
-LONGEST_HOLD_NS, MAX_HELD = 3 * SECOND_NS, 200  # a position that stands for longer is the vehicle standing
-
-
-@dataclass(frozen=True)
-class LoggedPing:
-    time_ns: int
-    x: float  # longitude, or metres east; with y, 0 for no fix
-    y: float
-    projected: bool
-    layback_m: float  # how far astern of that position the sonar is
-    course_deg: float  # of whatever has that position
-    depth_m: float
-    altitude_m: float
-    attitude_deg: tuple[float, float, float]  # heading, pitch and roll
-    range_m: float
-    port: Array  # from near to far
-    starboard: Array
-
-
-class CutShortError(DiveError):
-    """A log that ends within a record, as a power loss leaves it."""
-
-
-@dataclass(frozen=True)
-class LogFormat:
-    count: Callable[[Path, float], int]  # of pings, given the frequency that is wanted
-    pings: Callable[[Path, float], Iterator[LoggedPing]]
-
-
-def nearest(frequencies_khz: dict[int, float], wanted_khz: float) -> int:
-    """The key of the wanted frequency, or with none wanted, of the highest. Of equals, the first."""
-    return min(frequencies_khz, key=lambda key: abs(frequencies_khz[key] - (wanted_khz or 1e6)))
+LAYBACK_SIGMA = 0.1  # of the layback: the cable sags, and a current sets the sonar to one side
+METRES_PER_DEGREE = 111_195
 
 
 class SonarLog:
-    frame_count, is_timed = 0, True
+    frame_count = 0
+    is_timed = True
 
-    def __init__(self, paths: list[Path], form: LogFormat, settings: Settings) -> None:
-        self._paths, self._format, self._settings = paths, form, settings
-        self.sources = dict.fromkeys(
-            (ODOMETRY, FIX, PINGS), paths[0].name + f" and {len(paths) - 1} more" * (len(paths) > 1)
-        )
-        self.unused, self.remarks = list[str](), list[str]()
-        self.ping_count = sum(form.count(path, settings.sidescan.frequency_khz) for path in paths)
-        if not list(islice(self._placed(LoggedTrack(settings.navigation.crs)), 1)):
-            raise DiveError(f"{paths[0]} holds no sidescan ping with a position")
+    def __init__(self, paths: list[Path], reader: LogReader, settings: Settings) -> None:
+        self._paths = paths
+        self._reader = reader
+        self._settings = settings
+        self._plane = LoggedTrack(settings.navigation.crs)
+        name = paths[0].name if len(paths) == 1 else f"{paths[0].name} and {len(paths) - 1} more"
+        self.sources = dict.fromkeys((ODOMETRY, FIX, PINGS), name)
+        self.unused: list[str] = []
+        self.remarks: list[str] = []
+
+        pings, packets, self._towing = self._read_navigation()
+        if not len(pings.time_s):
+            raise DiveError("; ".join([f"{paths[0]} holds no sidescan ping", *self.remarks]))
+        self._track = sonar_track(pings, packets, self._towing)
+        self._usable = np.isfinite(self._track.position_m[:, 0]) & np.isfinite(pings.time_s)
+        self.ping_count = int(self._usable.sum())
+        self._remark_on_navigation(pings)
+        if not self.ping_count:
+            raise DiveError("; ".join([f"{paths[0]} holds no sidescan ping with a position", *self.remarks]))
 
     def records(self, report: Callable[[str], None]) -> Iterator[Record]:
-        plane, last_ns = LoggedTrack(self._settings.navigation.crs), 0
-        for ping, at_m in _spread(self._placed(plane)):
-            last_ns = (
-                max(ping.time_ns, last_ns + MIN_INTERVAL_NS) if ping.time_ns > last_ns - SECOND_NS else ping.time_ns
-            )
-            course, layback_m = (
-                value if isfinite(value) else 0 for value in (radians(ping.course_deg), ping.layback_m)
-            )
-            sonar_m = at_m - np.clip(layback_m, 0, 1e4) * np.array([sin(course), cos(course)])
-            yield from plane.records(last_ns, sonar_m, ping.depth_m, attitude(*ping.attitude_deg))
+        pings = (
+            entry
+            for path in self._paths
+            for entry in self._entries(path, Damage(path))
+            if isinstance(entry, LoggedPing)
+        )
+        stamp_ns = 0
+        # A log that is still being recorded has grown since its navigation was read.
+        for index, ping in zip(range(len(self._usable)), pings, strict=False):
+            if not self._usable[index]:
+                continue
+            stamp_ns = _next_stamp_ns(ping.fix.time_ns, stamp_ns)
+            rotation = attitude(degrees(self._track.heading_rad[index]), ping.pitch_deg, ping.roll_deg)
+            position_m = self._track.position_m[index]
+            yield from self._plane.records(stamp_ns, position_m, ping.depth_m, rotation, self._sigma_m(index))
             try:
-                yield from both_sides(last_ns, LOGGED_BODY, (ping.port, ping.starboard), ping.range_m, ping.altitude_m)
+                yield from both_sides(stamp_ns, LOGGED_BODY, (ping.port, ping.starboard), ping.range_m, ping.altitude_m)
             except MessageError as error:
                 report(f"{PINGS.topic}: {error}")
 
-    def _placed(self, plane: LoggedTrack) -> Iterator[tuple[LoggedPing, Array]]:
+    def _sigma_m(self, index: int) -> float | None:
+        """A ship's fix is a measurement. A vehicle's own track is dead reckoning, and has no sigma here."""
+        astern_m = float(self._towing.astern_m[index])
+        if astern_m <= 0:
+            return None
+        return hypot(self._settings.navigation.fix_sigma_m, LAYBACK_SIGMA * astern_m)
+
+    def _entries(self, path: Path, damage: Damage) -> Iterator[LoggedPing | LoggedFix]:
+        for entry in self._reader(path, self._settings.sidescan.frequency_khz, damage):
+            # A sonar with two frequencies may log each in pings of its own.
+            if isinstance(entry, LoggedFix) or len(entry.port) or len(entry.starboard):
+                yield entry
+
+    def _read_navigation(self) -> tuple[Series, Series, Towing]:
+        """The pings' own navigation, that of the packets between them, and how the sonar was towed."""
+        pings, packets, tows = array("d"), array("d"), array("d")
         for path in self._paths:
-            try:
-                for ping in self._format.pings(path, self._settings.sidescan.frequency_khz):
-                    if (ping.x or ping.y) and isfinite(ping.x + ping.y) and len(ping.port) + len(ping.starboard):
-                        latitude, longitude = (
-                            plane.geodetic(ping.x, ping.y, path) if ping.projected else (ping.y, ping.x)
-                        )
-                        if abs(latitude) <= 90 and abs(longitude) <= 360:  # noqa: PLR2004
-                            yield ping, plane.metres(latitude, longitude)
-            except CutShortError as error:
-                self.remarks = list(dict.fromkeys([*self.remarks, f"{error}; everything before the cut was used"]))
+            damage = Damage(path)
+            for entry in self._entries(path, damage):
+                if isinstance(entry, LoggedFix):
+                    packets.extend(_row(entry))
+                else:
+                    pings.extend(_row(entry.fix))
+                    tow = entry.tow
+                    tows.extend((tow.astern_m(entry.depth_m), tow.point_starboard_m, tow.ship_heading_deg))
+            self.remarks += damage.remarks()
+        astern_m, starboard_m, ship_heading_deg = np.reshape(tows, (-1, 3)).T
+        towing = Towing(astern_m.clip(max=MAX_LAYBACK_M), starboard_m, _radians(ship_heading_deg))
+        return self._series(np.reshape(pings, (-1, 5))), self._series(np.reshape(packets, (-1, 5))), towing
+
+    def _series(self, rows: Array) -> Series:
+        """From rows as `_row` makes them. Times and positions that damage has thrown far off become NaN."""
+        time_s, x, y, projected, heading_deg = rows.T
+        wrong_time = strays(time_s, STRAY_S)
+        unit_m = 1 if projected.sum() > np.isfinite(x).sum() / 2 else METRES_PER_DEGREE
+        wrong_place = strays(x, STRAY_M / unit_m) | strays(y, STRAY_M / unit_m)
+        if wrong_time.any():
+            self.remarks.append(f"records dated far from those around them were skipped: {wrong_time.sum()}")
+        if wrong_place.any():
+            self.remarks.append(f"positions far from those around them were not used: {wrong_place.sum()}")
+        position_m = np.full((len(rows), 2), nan)
+        for index in np.flatnonzero(np.isfinite(x) & ~wrong_place & ~wrong_time):
+            position_m[index] = self._metres(x[index], y[index], projected=bool(projected[index]))
+        heading_rad = np.where(wrong_time, nan, _radians(heading_deg))
+        return Series(np.where(wrong_time, nan, time_s), position_m, heading_rad)
+
+    def _metres(self, x: float, y: float, *, projected: bool) -> Array:
+        latitude, longitude = self._plane.geodetic(x, y, self._paths[0]) if projected else (y, x)
+        if abs(latitude) <= 90 and abs(longitude) <= 360:  # noqa: PLR2004
+            return self._plane.metres(latitude, longitude)
+        return np.full(2, nan)
+
+    def _remark_on_navigation(self, pings: Series) -> None:
+        dated = np.isfinite(pings.time_s)
+        counts = {
+            "had no position, and were left out": dated & ~self._track.has_position,
+            "had no heading and no course, and were left out": dated & self._track.has_position & ~self._usable,
+            "had no heading, so the course stands in; a cross current turns their swaths": (
+                self._usable & self._track.from_course
+            ),
+        }
+        self.remarks += [f"{which.sum()} of {len(which)} pings {what}" for what, which in counts.items() if which.any()]
 
 
-def _spread(pings: Iterator[tuple[LoggedPing, Array]]) -> Iterator[tuple[LoggedPing, Array]]:
-    """A log repeats its last fix until the next one. The pings between the two are spread along the way."""
-    held: list[tuple[LoggedPing, Array]] = []
-    try:
-        for ping, at_m in pings:
-            standing = held and (abs(ping.time_ns - held[0][0].time_ns) > LONGEST_HOLD_NS or len(held) >= MAX_HELD)
-            if held and (standing or (at_m != held[0][1]).any()):
-                step_m = 0 if standing else (at_m - held[0][1]) / len(held)
-                yield from ((earlier, start_m + index * step_m) for index, (earlier, start_m) in enumerate(held))
-                held = []
-            held.append((ping, at_m))
-    except DiveError:
-        yield from held
-        raise
-    yield from held
+def _row(fix: LoggedFix) -> tuple[float, ...]:
+    time_s = fix.time_ns / SECOND_NS
+    if (fix.x or fix.y) and isfinite(fix.x + fix.y):
+        return time_s, fix.x, fix.y, fix.projected, fix.heading_deg
+    return time_s, nan, nan, False, fix.heading_deg
+
+
+def _radians(heading_deg: Array) -> Array:
+    """NaN for what is no heading, such as -9999."""
+    return np.radians(np.where(np.abs(heading_deg) <= 360, heading_deg, nan))  # noqa: PLR2004
+
+
+def _next_stamp_ns(time_ns: int, last_ns: int) -> int:
+    if time_ns <= last_ns - SECOND_NS:  # the clock was set back
+        return time_ns
+    return max(time_ns, last_ns + MIN_INTERVAL_NS)

@@ -25,7 +25,9 @@ def _from_ping(body: Any, stamp_ns: int, frame_id: str, _: Side | None) -> Itera
 def _from_smarc(body: Any, stamp_ns: int, frame_id: str, _: Side | None) -> Iterator[Ping]:
     """Its definitions differ in what they add. Simulators put a whole second where the travel time belongs."""
     sound_m_s = _positive(getattr(body, "sound_velocity", 0)) or SOUND_SPEED_M_S
-    range_m = getattr(body, "max_r", 0) or body.max_duration * (body.max_duration < 1) * sound_m_s / 2
+    range_m = getattr(body, "max_r", 0)
+    if not range_m and body.max_duration < 1:
+        range_m = body.max_duration * sound_m_s / 2
     return both_sides(
         stamp_ns, frame_id, (body.port_channel, body.starboard_channel), range_m, getattr(body, "altitude", 0)
     )

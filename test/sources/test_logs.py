@@ -77,12 +77,12 @@ def read(folder, name, content, **values):
 
 def assert_clean(records, gain=1, within_m=0.02):
     pings, poses, fixes = ([record for record in records if isinstance(record, kind)] for kind in (Ping, Odometry, Fix))
-    assert [(ping.side, round(ping.step_m, 4), ping.altitude_m) for ping in pings] == [
-        ("left", 0.5, 6),
-        ("right", 0.5, 6),
-    ] * 3
+    assert [ping.side for ping in pings] == ["left", "right"] * 3
+    assert {round(ping.step_m, 4) for ping in pings} == {0.5}
+    assert {ping.altitude_m for ping in pings} == {6}
     assert [*pings[0].samples, *pings[1].samples] == pytest.approx(gain * np.concatenate([SAMPLES, SAMPLES + 1]))
-    assert pings[0].stamp_ns == 1378847588_130000000 < pings[2].stamp_ns
+    assert pings[0].stamp_ns == 1378847588_130000000
+    assert pings[2].stamp_ns > pings[0].stamp_ns
     assert poses[1].position_m - poses[0].position_m * [1, 1, 0] == pytest.approx([0, 1.112, -14], abs=within_m)
     assert np.abs(poses[1].quaternion) == pytest.approx([0, 0, 0.7071, 0.7071], abs=1e-3)  # heading north
     assert metres_between((fixes[2].latitude, fixes[2].longitude), PLACES[2]) < within_m
