@@ -148,9 +148,8 @@ class SidescanHalf:
         elif 0 < self._nearest_m < inf:
             away = f"this dive came no nearer than {self._nearest_m / 1000:.3g} km"
             self._faults.add(f"the baseline is of another place: {away}", gravest=True)
-        unplaced = self._builder.corrector.unplaced
         logbook.note(*self._builder.navigator.remarks())
-        logbook.note(*[f"{unplaced} half pings had no pose or no bottom, and were left out"] * bool(unplaced))
+        logbook.note(*self._builder.remarks())
 
     def _compare(self, swaths: list[Swath], logbook: Logbook) -> None:
         for swath in swaths:

@@ -15,20 +15,10 @@ from scipy.spatial.transform import Rotation
 from seafind_ros.core.errors import MessageError
 from seafind_ros.core.records import SECOND_NS, Ping
 from seafind_ros.sidescan.preprocessing.builder import SwathBuilder
-from seafind_ros.sidescan.preprocessing.ground_range import track_bottom
 from seafind_ros.sidescan.tiles import Grid
-from seafind_ros.simulation.sonar import Echoer, Sonar, Soundscape
 from seafind_ros.sources import sonar
 from seafind_ros.sources.channels import PINGS, RAW_TYPE
 from seafind_ros.sources.definitions import DEFINITIONS
-
-
-@given(st.floats(2, 15), st.booleans())
-def test_the_bottom_is_tracked_past_the_near_field(altitude_m, logarithmic):
-    samples = Soundscape(Sonar((Echoer("box", 0, 12, 3, 1.5),), extent_m=30), 0).ping(np.eye(4), altitude_m)[0]
-    assert track_bottom(20 * np.log10(samples + 1) if logarithmic else samples, 0, 0.05) == pytest.approx(
-        altitude_m, abs=0.15
-    )
 
 
 def swept(heading, turn, side, gain=lambda _: 1, **values):

@@ -11,7 +11,8 @@ class SwathBuilder:
     """`live` swaths are for comparing, and overlap much. The others are for storing as a baseline."""
 
     def __init__(self, settings: Settings, *, live: bool) -> None:
-        self.navigator, self.paused = Navigator(settings), settings.sidescan.paused
+        self.navigator = Navigator(settings)
+        self.paused = settings.sidescan.paused
         self.corrector = SlantRangeCorrector(settings, self.navigator)
         self._sides = {side: SwathWindow(self.navigator, settings.sidescan.resolution_m, live=live) for side in SIDES}
 
@@ -22,19 +23,27 @@ class SwathBuilder:
         return []
 
     def flush(self) -> list[Swath]:
-        return self._gathered(self.corrector.flush()) + [
-            swath for side in self._sides.values() for swath in side.flush()
-        ]
-
-    def _gathered(self, lines: list[GroundRangePing]) -> list[Swath]:
-        return [swath for line in lines for swath in self._sides[line.side].add(line)]
+        swaths = self._gathered(self.corrector.flush())
+        for side in self._sides.values():
+            swaths += side.flush()
+        return swaths
 
     def lack(self, swaths: int) -> str:
         """Why a whole dive, which gave this many swaths, shows no seabed that can be found again."""
         if not swaths:
             return "the pings cover no ground: they had no pose or no bottom, or the vehicle did not move"
-        return (
-            ""
-            if self.navigator.tie.origin
-            else "the pings cannot be placed: there was no fix, and navigation.datum is not set"
-        )
+        if not self.navigator.tie.origin:
+            return "the pings cannot be placed: there was no fix, and navigation.datum is not set"
+        return ""
+
+    def remarks(self) -> list[str]:
+        """What was left out or repaired."""
+        remarks = []
+        if count := self.corrector.unplaced:
+            remarks.append(f"{count} half pings had no pose or no bottom, and were left out")
+        if count := self.corrector.bottom.repicked:
+            remarks.append(f"the echoes contradict the altitude of {count} half pings, so it was picked again")
+        return remarks
+
+    def _gathered(self, pings: list[GroundRangePing]) -> list[Swath]:
+        return [swath for ping in pings for swath in self._sides[ping.side].add(ping)]

@@ -1,8 +1,7 @@
-"""From a ping to a line of seabed: its pose, its altitude, and its samples by ground range."""
+"""Slant-range correction: from a ping to its pose, its altitude, and its samples by ground range."""
 
 from collections import deque
 from dataclasses import dataclass
-from statistics import median
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from seafind_ros.core.records import SECOND_NS, Ping, Side
 from seafind_ros.core.settings import Settings
 from seafind_ros.navigation import frames
 from seafind_ros.navigation.navigator import Navigator
+from seafind_ros.sidescan.preprocessing.bottom import BottomTracker
 
 HOLD_NS = SECOND_NS // 2  # so that the pose and altitude after a ping have come
 MAX_WAITING = 400
@@ -29,83 +29,79 @@ class GroundRangePing:
     nadir_px: int
 
 
-def track_bottom(samples: Array, start_m: float, step_m: float) -> float | None:
-    """The slant range of the first return: the greatest rise from water that has been quiet for a while."""
-    level = np.log(samples + 0.02 * samples.mean() + 1e-12)
-    total = np.concatenate([[0], np.cumsum(level)])
-    window = max(len(level) // 40, 3)
-    at = np.arange(max(len(level) // 40, 4), int(0.7 * len(level)))
-    after = (total[at + window] - total[at]) / window
-    # The ringing of the near field is left out of the water before, but the far side of a shadow finds seabed there.
-    before = np.maximum.reduce(
-        [(total[at] - total[start]) / (at - start) for start in (at // 2, np.maximum(at - window, at // 2))]
-    )
-    rise = after - before
-    return start_m + step_m * float(at[rise.argmax()]) if rise.max() > 0.1 else None  # noqa: PLR2004
-
-
 class SlantRangeCorrector:
     def __init__(self, settings: Settings, navigator: Navigator) -> None:
-        self._settings, self._navigator = settings, navigator
+        self._settings = settings
+        self._navigator = navigator
         self._waiting: deque[Ping] = deque()
-        self._bottoms: deque[float] = deque(maxlen=15)
-        self.unplaced = 0  # pings with no pose, or no bottom
+        self.bottom = BottomTracker()
+        self.unplaced = 0  # half pings with no pose, or no bottom
 
     def add(self, ping: Ping) -> list[GroundRangePing]:
+        """Returns the earlier pings that have waited long enough for their navigation."""
         if self._step_m(ping) * (ping.first + len(ping.samples)) > LONGEST_RANGE_M:
             raise MessageError(f"a ping's range is over {LONGEST_RANGE_M:.0f} m")
         self._waiting.append(ping)
-        ready = 0
-        for waiting in self._waiting:
-            age_ns = abs(ping.stamp_ns - waiting.stamp_ns)
-            lead_ns = waiting.stamp_ns - (self._navigator.poses.newest_ns or 0)
-            patience_ns = HOLD_NS if lead_ns <= 0 else self._settings.navigation.max_gap_s * SECOND_NS
-            if age_ns < patience_ns and len(self._waiting) - ready <= MAX_WAITING:
-                break
-            ready += 1
-        return self.flush(ready)
+        ready = []
+        while self._waiting and self._is_due(self._waiting[0], ping.stamp_ns):
+            ready.append(self._waiting.popleft())
+        return self._corrected(ready)
 
-    def flush(self, count: int | None = None) -> list[GroundRangePing]:
-        lines = [self._line(self._waiting.popleft()) for _ in range(len(self._waiting) if count is None else count)]
-        self.unplaced += lines.count(None)
-        return [line for line in lines if line]
+    def flush(self) -> list[GroundRangePing]:
+        ready = list(self._waiting)
+        self._waiting.clear()
+        return self._corrected(ready)
+
+    def _is_due(self, ping: Ping, now_ns: int) -> bool:
+        has_pose = ping.stamp_ns <= (self._navigator.poses.newest_ns or 0)
+        patience_ns = HOLD_NS if has_pose else self._settings.navigation.max_gap_s * SECOND_NS
+        return abs(now_ns - ping.stamp_ns) >= patience_ns or len(self._waiting) > MAX_WAITING
+
+    def _corrected(self, pings: list[Ping]) -> list[GroundRangePing]:
+        corrected = [found for found in map(self._on_ground, pings) if found]
+        self.unplaced += len(pings) - len(corrected)
+        return corrected
 
     def _step_m(self, ping: Ping) -> float:
         if step_m := ping.step_m or self._settings.sidescan.range_m / (ping.first + len(ping.samples)):
             return step_m
         raise MessageError("a ping states no range or sample rate: set sidescan.range_m")
 
-    def _line(self, ping: Ping) -> GroundRangePing | None:
+    def _on_ground(self, ping: Ping) -> GroundRangePing | None:
         if (pose := self._navigator.map_from_body(ping.stamp_ns)) is None:
             return None
-        sonar, step_m = pose @ self._navigator.body_from_sonar(ping.frame_id), self._step_m(ping)
-        if not (altitude_m := ping.altitude_m or self._altitude(ping, pose, sonar)):
+        sonar = pose @ self._navigator.body_from_sonar(ping.frame_id)
+        step_m = self._step_m(ping)
+        stated_m = ping.altitude_m or self._altimeter_m(ping, pose, sonar)
+        if not (altitude_m := self.bottom.altitude_m(ping, step_m, stated_m)):
             return None
+
+        resolution_m = self._settings.sidescan.resolution_m
+        intensity = _by_ground_range(ping, step_m, altitude_m, resolution_m)
+        nadir_px = int(NADIR * altitude_m / resolution_m)
+        intensity[:nadir_px] = np.nan
+        if not np.isfinite(intensity).any():
+            return None
+
         # Pitch swings the fan of sound ahead or astern. Roll only turns it in its own plane.
         forward = sonar[:3, 0]
         foot_m = sonar[:3, 3] + altitude_m * np.array([*(forward[2] * forward[:2]), -1])
         look_rad = float(np.arctan2(forward[1], forward[0])) + (np.pi / 2 if ping.side == "left" else -np.pi / 2)
+        return GroundRangePing(ping.side, ping.stamp_ns, foot_m, look_rad, intensity, nadir_px)
 
-        resolution_m, count = self._settings.sidescan.resolution_m, len(ping.samples)
-        ground_m = resolution_m * np.arange(int((ping.first + count) * step_m / resolution_m) + 1)
-        edges = np.hypot(ground_m, altitude_m) / step_m - ping.first
-        total = np.interp(
-            edges, np.arange(count + 1), np.concatenate([[0], np.cumsum(ping.samples, dtype=float)]), np.nan, np.nan
-        )
-        intensity = (np.diff(total) / np.diff(edges)).astype(np.float32)
-        nadir_px = int(NADIR * altitude_m / resolution_m)
-        intensity[:nadir_px] = np.nan
-        return (
-            GroundRangePing(ping.side, ping.stamp_ns, foot_m, look_rad, intensity, nadir_px)
-            if np.isfinite(intensity).any()
-            else None
-        )
+    def _altimeter_m(self, ping: Ping, pose: Array, sonar: Array) -> float | None:
+        """The sonar's height over the point that the altimeter measured."""
+        if (seabed := self._navigator.seabed_in_body(ping.stamp_ns)) is None:
+            return None
+        altitude_m = float(sonar[2, 3] - frames.apply(pose, seabed)[2])
+        return altitude_m if altitude_m > 0 else None
 
-    def _altitude(self, ping: Ping, pose: Array, sonar: Array) -> float | None:
-        seabed = self._navigator.seabed_in_body(ping.stamp_ns)
-        if seabed is not None and (altitude_m := float(sonar[2, 3] - frames.apply(pose, seabed)[2])) > 0:
-            return altitude_m
-        step_m = self._step_m(ping)
-        if bottom_m := track_bottom(ping.samples, ping.first * step_m, step_m):
-            self._bottoms.append(bottom_m)
-        return median(self._bottoms) if self._bottoms else None
+
+def _by_ground_range(ping: Ping, step_m: float, altitude_m: float, resolution_m: float) -> Array:
+    """The mean of the samples that fall in each pixel of a level seabed."""
+    count = len(ping.samples)
+    ground_m = resolution_m * np.arange(int((ping.first + count) * step_m / resolution_m) + 1)
+    edges = np.hypot(ground_m, altitude_m) / step_m - ping.first
+    integral = np.concatenate([[0], np.cumsum(ping.samples, dtype=float)])
+    at_edges = np.interp(edges, np.arange(count + 1), integral, np.nan, np.nan)
+    return (np.diff(at_edges) / np.diff(edges)).astype(np.float32)
