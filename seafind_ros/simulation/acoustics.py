@@ -32,19 +32,19 @@ class Terrain:
         height_m: float,
         gain: float,
     ) -> None:
-        """Stand an object on the seabed, `gain` times as loud as the ground around it."""
+        """Stand an object on the seabed, `gain` times as reflective as the ground around it."""
         half = length_m / self.metres_per_px / 2
         window, x, y = surroundings(self.height_m.shape, centre_px, half, rng.uniform(0, 2 * np.pi))
         relief = shape(rng, x, y)
         cover = np.clip(relief.inside * half + 0.9, 0, 1)
         self.height_m[window] += cover * height_m * (0.4 + 0.6 * relief.height / (relief.height.max() + 1e-6))
         around = self.backscatter[window]
-        loud = gain * (around.mean() if rng.random() < 0.6 else around)
-        self.backscatter[window] += cover * (loud - around)
+        own = gain * (around.mean() if rng.random() < 0.6 else around)
+        self.backscatter[window] += cover * (own - around)
 
 
 def patchy(rng: Generator, shape: tuple[int, int], strength: float) -> Terrain:
-    """Level sediment. At no strength it is featureless."""
+    """Level sediment with patches of backscatter. A strength of 0 makes it featureless."""
     field = blotches(rng, shape, log_uniform(rng, 8, 70), rng.uniform(0.5, 0.95))
     if rng.random() < 0.4:  # sharp borders between sediments
         field = 0.4 * field + np.tanh(4 * blotches(rng, shape, log_uniform(rng, 20, 120), 0.5))
@@ -52,14 +52,15 @@ def patchy(rng: Generator, shape: tuple[int, int], strength: float) -> Terrain:
 
 
 def add_ripples(rng: Generator, terrain: Terrain) -> None:
-    shape, wavelength = terrain.height_m.shape, log_uniform(rng, 5, 25)
+    shape = terrain.height_m.shape
+    wavelength_px = log_uniform(rng, 5, 25)
     right, down = cv2.split(grid(shape))
-    phase = turned(right, down, rng.uniform(0, np.pi))[0] * (2 * np.pi / wavelength) + 2.5 * blotches(
-        rng, shape, 4 * wavelength, 0.4
-    )
-    terrain.height_m[:] += (
-        np.sin(phase) * wavelength * log_uniform(rng, 0.0005, 0.006) * np.clip(blotches(rng, shape, 120, 0.3) + 1, 0, 1)
-    )
+    across_crests_px = turned(right, down, rng.uniform(0, np.pi))[0]
+    meander = 2.5 * blotches(rng, shape, 4 * wavelength_px, 0.4)
+    phase = across_crests_px * (2 * np.pi / wavelength_px) + meander
+    ripples_m = np.sin(phase) * wavelength_px * log_uniform(rng, 0.0005, 0.006)
+    rippled = np.clip(blotches(rng, shape, 120, 0.3) + 1, 0, 1)
+    terrain.height_m[:] += ripples_m * rippled
 
 
 def add_scours(rng: Generator, terrain: Terrain) -> None:
@@ -94,9 +95,13 @@ def add_reef(rng: Generator, terrain: Terrain) -> None:
 def echo(
     height_m: Array, backscatter: Array, ground_m: Array, altitude_m: float, floor: float, facets: float = 0.7
 ) -> Array:
-    """Each row's return from a sonar to its left. Level ground gives its backscatter, and shadow `floor` of that."""
+    """The return along each row, for a sonar to its left.
+
+    Level ground returns its backscatter, and a shadow `floor` times that. `facets` is the exponent by which a slope
+    that faces the sonar returns more.
+    """
     depression = (altitude_m - height_m) / ground_m
-    # How far each place lies below the last ray that got past the ground before it.
+    # A point is in shadow by as much as it lies below the lowest ray that clears all nearer ground.
     hidden_m = (depression - np.minimum.accumulate(depression, axis=-1)) * ground_m
     slope = np.gradient(height_m, ground_m, axis=-1)
     facing = np.clip((slope / np.maximum(depression, 0.05) + 1) / np.sqrt(1 + slope**2), 0, 8) ** facets

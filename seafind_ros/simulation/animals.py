@@ -23,11 +23,13 @@ def _skin(rng: Generator, x: Array, y: Array, body: Relief) -> Relief:
     return body
 
 
-def _bent(rng: Generator, x: Array, y: Array, most: float) -> Array:
-    return np.asarray(y - rng.uniform(-most, most) * (np.sin(2 * x + rng.uniform(0, 6)) * (1 - x) / 2))
+def _bent(rng: Generator, x: Array, y: Array, max_bend: float) -> Array:
+    """The distance across a body that waves, most of all at its tail."""
+    return np.asarray(y - rng.uniform(-max_bend, max_bend) * (np.sin(2 * x + rng.uniform(0, 6)) * (1 - x) / 2))
 
 
 def _spindle(x: Array, y: Array, girth: float, widest: float, blunt: float) -> Relief:
+    """A body that is `girth` in half-width at x = `widest`, and tapers to both ends."""
     along = (x - widest) / np.where(x > widest, 1 - widest, 1 + widest).astype(np.float32)
     half = girth * np.maximum(1 - along**2, 0) ** np.where(x > widest, blunt, 1.2).astype(np.float32) + 0.012
     return rounded(np.minimum(half - np.abs(y), 1 - np.abs(x)), half)
@@ -42,7 +44,8 @@ def _fins(x: Array, y: Array, at: float, root: float, span: float, sweep: float)
 
 def fish(rng: Generator, x: Array, y: Array) -> Relief:
     """From an eel or a shark seen from above, to a flatfish."""
-    y, girth = _bent(rng, x, y, 0.35), log_uniform(rng, 0.08, 0.4)
+    y = _bent(rng, x, y, 0.35)
+    girth = log_uniform(rng, 0.08, 0.4)
     body = _spindle(x, y, girth, rng.uniform(0.1, 0.65), rng.uniform(0.4, 0.8))
     body |= _fins(x, y, rng.uniform(0.35, 0.6), 0.8 * girth, rng.uniform(0.1, 0.32), rng.uniform(0.2, 1))
     body |= slab(np.minimum((-0.7 - x) * rng.uniform(0.05, 0.7) - np.abs(y), x + 1), 0.02)
@@ -50,14 +53,16 @@ def fish(rng: Generator, x: Array, y: Array) -> Relief:
 
 
 def ray(rng: Generator, x: Array, y: Array) -> Relief:
-    y, power = _bent(rng, x, y, 0.15), rng.uniform(0.95, 1.7)
+    y = _bent(rng, x, y, 0.15)
+    power = rng.uniform(0.95, 1.7)
     reach = (np.abs((x - 0.4) / 0.58) ** power + np.abs(y / rng.uniform(0.5, 0.8)) ** power) ** (1 / power)
     wings = slab(0.45 * (1 - reach) + 0.008 * bumps(rng, x, 0.5), 0.06, 0.4)
     return _skin(rng, x, y, wings | _spindle(x, y, 0.05, 0.2, 1.5))
 
 
 def squid(rng: Generator, x: Array, y: Array) -> Relief:
-    y, girth = _bent(rng, x, y, 0.06), rng.uniform(0.09, 0.16)
+    y = _bent(rng, x, y, 0.06)
+    girth = rng.uniform(0.09, 0.16)
     mantle = _spindle((x + 0.25) / 0.75, y, girth, 0.4, 0.2)
     head = _spindle((0.7 - x) / 0.3, y, 0.8 * girth, 0.4, 0.4).embossed(0.01 * np.sin(90 * y))
     fin = slab(0.4 * (0.4 - np.abs(x + 0.55) - rng.uniform(1.5, 3) * np.abs(y)), 0.01)
@@ -106,7 +111,8 @@ def crab(rng: Generator, x: Array, y: Array) -> Relief:
 def eel(rng: Generator, x: Array, y: Array) -> Relief:
     """An eel or a rattail: a blunt head, and a long body that waves and thins to a point."""
     wave = rng.uniform(0.03, 0.25) * np.sin(rng.uniform(1.2, 4.5) * x + rng.uniform(0, 6)) * (1.4 - x) / 2
-    y, girth = y - wave, log_uniform(rng, 0.03, 0.13)
+    y = y - wave
+    girth = log_uniform(rng, 0.03, 0.13)
     body = _spindle(x, y, girth, rng.uniform(0.5, 0.85), 0.5)
     if rng.random() < 0.5:
         body |= slab(np.minimum(1.5 * girth * (1 - x**2) - np.abs(y), 0.4 - x), 0.005, trim=0.5)
@@ -143,12 +149,12 @@ def shrimp(rng: Generator, x: Array, y: Array) -> Relief:
 
 
 def barrel_sponge(rng: Generator, x: Array, y: Array) -> Relief:
-    """So like a pot from above that training leaves it out. It is for showing what an operator's feedback does."""
+    """From above it looks like a pot, so training leaves it out. It serves to test an operator's feedback."""
     radius = np.hypot(x, y / rng.uniform(0.88, 1)) + 0.015 * bumps(rng, x, 0.6)
     return rounded(0.2 - np.abs(radius - 0.72), 0.2) | slab(0.6 - radius, 0.02, trim=1)
 
 
-# Each with its greatest length, as a share of a frame's width.
+# Each animal's greatest length, as a fraction of a frame's width.
 ANIMALS: dict[Shape, float] = {
     fish: 0.8,
     ray: 0.8,

@@ -1,40 +1,62 @@
-"""Shapes of made things. Each call draws new proportions and details."""
+"""Shapes of artificial objects. Each call draws new proportions and details."""
 
 import numpy as np
 from numpy.random import Generator
 
 from seafind_ros.core.arrays import Array
-from seafind_ros.simulation.noise import log_uniform
+from seafind_ros.simulation.noise import log_uniform, pick
 from seafind_ros.simulation.relief import Relief, Shape, from_grid, rectangle, rounded, slab, turned
 
 
+def _stripes(rng: Generator, x: Array, y: Array, body: Relief, pitch: float) -> Relief:
+    return body.marked(from_grid(turned(x, y, rng.choice([0, 0.8]))[0], pitch) < pitch / 4)
+
+
+def _chequers(_: Generator, x: Array, y: Array, body: Relief, pitch: float) -> Relief:
+    return body.marked((from_grid(x, 2 * pitch) < pitch / 2) ^ (from_grid(y, 2 * pitch) < pitch / 2))
+
+
+def _ribs(rng: Generator, x: Array, _: Array, body: Relief, pitch: float) -> Relief:
+    return body.embossed(np.minimum(from_grid(x, pitch), pitch * rng.uniform(0.1, 0.4)) * 0.6)
+
+
+def _bolts(rng: Generator, x: Array, y: Array, body: Relief, pitch: float) -> Relief:
+    bolts = np.hypot(from_grid(x, pitch), from_grid(y, pitch * int(rng.integers(1, 4)))) < pitch / 7
+    return body.embossed(0.03 * bolts).marked(bolts)
+
+
+def _rim(rng: Generator, _x: Array, _y: Array, body: Relief, _pitch: float) -> Relief:
+    rim = body.inside < rng.uniform(0.05, 0.2)
+    return body.embossed(0.05 * rim).marked(rim * rng.choice([0, 1]))
+
+
+def _label(rng: Generator, x: Array, y: Array, body: Relief, pitch: float) -> Relief:
+    cells = rng.random((7, 7)) < 0.5
+    row, column = (np.floor(axis / pitch * 2).astype(int) % 7 for axis in (y, x))
+    return body.marked(cells[row, column] & (body.inside > 0.15))
+
+
+def _seams(_: Generator, x: Array, y: Array, body: Relief, pitch: float) -> Relief:
+    return body.marked(np.minimum(from_grid(x, 2 * pitch), from_grid(y, 3 * pitch)) < 0.015)
+
+
+def _fitting(rng: Generator, x: Array, y: Array, body: Relief, _: float) -> Relief:
+    """A hatch or a boss, square or round."""
+    u, v = x - rng.uniform(-0.3, 0.3), y - rng.uniform(-0.15, 0.15)
+    inside = rectangle(u, v, rng.uniform(0.08, 0.5), rng.uniform(0.06, 0.3))
+    if rng.random() >= 0.6:
+        inside = rng.uniform(0.1, 0.35) - np.hypot(u, v)
+    return body.marked(inside > 0).embossed(rng.uniform(-0.05, 0.1) * (inside > 0))
+
+
+# One of these is drawn for a body. None leaves it plain.
+_DECORATIONS = (_stripes, _chequers, _ribs, _bolts, _rim, _label, _seams, _fitting, _fitting, None, None, None)
+
+
 def _decorated(rng: Generator, x: Array, y: Array, body: Relief) -> Relief:
-    """Add markings, ribs, bolts, a rim or a fitting, or leave the body plain."""
-    pitch, style = log_uniform(rng, 0.12, 0.8), rng.integers(12)
-    if style == 0:
-        return body.marked(from_grid(turned(x, y, rng.choice([0, 0.8]))[0], pitch) < pitch / 4)
-    if style == 1:
-        return body.marked((from_grid(x, 2 * pitch) < pitch / 2) ^ (from_grid(y, 2 * pitch) < pitch / 2))
-    if style == 2:
-        return body.embossed(np.minimum(from_grid(x, pitch), pitch * rng.uniform(0.1, 0.4)) * 0.6)
-    if style == 3:
-        bolts = np.hypot(from_grid(x, pitch), from_grid(y, pitch * int(rng.integers(1, 4)))) < pitch / 7
-        return body.embossed(0.03 * bolts).marked(bolts)
-    if style == 4:
-        rim = body.inside < rng.uniform(0.05, 0.2)
-        return body.embossed(0.05 * rim).marked(rim * rng.choice([0, 1]))
-    if style == 5:
-        cells = rng.random((7, 7)) < 0.5
-        row, column = (np.floor(v / pitch * 2).astype(int) % 7 for v in (y, x))
-        return body.marked(cells[row, column] & (body.inside > 0.15))
-    if style == 6:
-        return body.marked(np.minimum(from_grid(x, 2 * pitch), from_grid(y, 3 * pitch)) < 0.015)
-    if style in (7, 8):
-        u, v = x - rng.uniform(-0.3, 0.3), y - rng.uniform(-0.15, 0.15)
-        fitting = rectangle(u, v, rng.uniform(0.08, 0.5), rng.uniform(0.06, 0.3))
-        where = (fitting if rng.random() < 0.6 else rng.uniform(0.1, 0.35) - np.hypot(u, v)) > 0
-        return body.marked(where).embossed(rng.uniform(-0.05, 0.1) * where)
-    return body
+    pitch = log_uniform(rng, 0.12, 0.8)
+    decorate = pick(rng, _DECORATIONS)
+    return decorate(rng, x, y, body, pitch) if decorate else body
 
 
 def box(rng: Generator, x: Array, y: Array) -> Relief:
@@ -44,14 +66,14 @@ def box(rng: Generator, x: Array, y: Array) -> Relief:
 
 def panel(rng: Generator, x: Array, y: Array) -> Relief:
     """A survey marker or a test chart: a board with a pattern of squares, or with sectors about its middle."""
-    half_width, cells = min(0.8, rng.uniform(0.5, 1.1)), int(rng.integers(2, 8))
+    half_width = min(0.8, rng.uniform(0.5, 1.1))
+    cells = int(rng.integers(2, 8))
     board = slab(rectangle(x, y, 0.8, half_width), rng.uniform(0.01, 0.08), 0.01)
-    row, column = (
-        ((v / half + 1) / 2 * cells).astype(int).clip(0, cells - 1) for v, half in ((y, half_width), (x, 0.8))
-    )
+    row = ((y / half_width + 1) / 2 * cells).astype(int).clip(0, cells - 1)
+    column = ((x / 0.8 + 1) / 2 * cells).astype(int).clip(0, cells - 1)
     shades = rng.random((cells, cells))
     sectors = (np.sin(int(rng.integers(2, 5)) * np.arctan2(y, x)) > 0) & (np.hypot(x, y) < rng.uniform(0.4, 1.2))
-    pattern = (shades[row, column] > 0.5, shades[row, column], (row + column) % 2, sectors)[rng.integers(4)]
+    pattern = pick(rng, (shades[row, column] > 0.5, shades[row, column], (row + column) % 2, sectors))
     return board.marked(np.where(board.inside > rng.uniform(0, 0.2), pattern, rng.random() < 0.25))
 
 
@@ -102,6 +124,7 @@ def cylinder(rng: Generator, x: Array, y: Array) -> Relief:
 
 
 def _lathed(x: Array, y: Array, radius: Array) -> Relief:
+    """A solid of revolution about the x axis, with this radius at each x."""
     section = rounded(radius - np.abs(y), radius)
     return Relief(np.minimum(section.inside, 1 - np.abs(x)), section.height * (np.abs(x) < 1), section.trim)
 

@@ -16,7 +16,7 @@ REPEAT = Survey(sonar=replace(_SONAR, objects=(STAYS, COMES)))
 
 
 def truths() -> list[tuple[str, str, float, float]]:
-    """Kind, shape, latitude and longitude of all that there is to find."""
+    """Kind, shape, latitude and longitude of every object that the demo should find."""
     things: list[tuple[str, Target | Echoer]] = [("anomaly", target) for target in REPEAT.targets]
     return [
         (kind, thing.shape, *true_position(REPEAT, thing.east_m, thing.north_m))

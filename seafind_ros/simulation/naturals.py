@@ -17,7 +17,8 @@ def bumps(rng: Generator, x: Array, across: float) -> Array:
 def lump(rng: Generator, x: Array, y: Array) -> Relief:
     """A stone, sponge or coral head."""
     y = y / rng.uniform(0.4, 1)
-    bearing, wobble = np.arctan2(y, x), rng.uniform(0.1, 0.28)
+    bearing = np.arctan2(y, x)
+    wobble = rng.uniform(0.1, 0.28)
     lobes = sum(wobble / k**0.8 * rng.normal() * np.sin(k * bearing + rng.uniform(0, 6)) for k in range(2, 9))
     inside = 0.8 + lobes - np.hypot(x, y) + rng.uniform(0.015, 0.07) * bumps(rng, x, 0.3)
     body = rounded(inside, rng.uniform(0.1, 0.7)) if rng.random() < 0.6 else slab(inside, rng.uniform(0, 0.1), 0.1)
@@ -25,7 +26,7 @@ def lump(rng: Generator, x: Array, y: Array) -> Relief:
 
 
 def slab_of_rock(rng: Generator, x: Array, y: Array) -> Relief:
-    """Broken along nearly straight lines."""
+    """A rock that has broken along nearly straight lines."""
     faces = [rng.uniform(0.35, 0.8) - turned(x, y, 1.26 * side + rng.uniform(-0.4, 0.4))[0] for side in range(5)]
     inside = np.min([*faces, 1 - np.hypot(x, y)], axis=0) + rng.uniform(0.015, 0.04) * bumps(rng, x, 0.4)
     return slab(inside, rng.uniform(0.05, 0.25), rng.uniform(0.03, 0.2)).embossed(0.02 * bumps(rng, x, 0.4))

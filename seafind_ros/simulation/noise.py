@@ -20,15 +20,16 @@ def blotches(rng: Generator, shape: tuple[int, ...], scale_px: float, roughness:
     """Fractal noise of about unit variance, whose largest features are `scale_px` across."""
     height, width = shape[:2]
     field: Array = np.zeros((2, 2), np.float32)
-    weight, power = 1.0, 0.0
-    while True:
+    weight, variance = 1.0, 0.0
+    while True:  # each octave is half the scale of the one before
         cells = (int(height / scale_px) + 2, int(width / scale_px) + 2)
         field = cv2.resize(field, cells[::-1], interpolation=cv2.INTER_CUBIC)
         field = field + weight * rng.standard_normal(cells, np.float32)
-        power += weight**2
-        scale_px, weight = scale_px / 2, weight * roughness
+        variance += weight**2
+        scale_px /= 2
+        weight *= roughness
         if scale_px < 2 or weight < 0.05:
-            return cv2.resize(field, (width, height), interpolation=cv2.INTER_CUBIC) / (0.85 * power**0.5)
+            return cv2.resize(field, (width, height), interpolation=cv2.INTER_CUBIC) / (0.85 * variance**0.5)
 
 
 def pick(rng: Generator, choices: Sequence[T]) -> T:
@@ -41,6 +42,6 @@ def any_colour(rng: Generator, saturation: float = 1.0) -> Array:
     return np.asarray(cv2.cvtColor(hsv, cv2.COLOR_HSV2BGR)[0, 0])
 
 
-def mix(under: Array, over: Array, share: Array) -> Array:
-    """Lay `over` on `under`, by a share in 0..1 for each pixel."""
-    return np.asarray(under + (over - under) * share[..., None])
+def mix(under: Array, over: Array, alpha: Array) -> Array:
+    """Lay `over` on `under`, with an opacity in 0..1 for each pixel."""
+    return np.asarray(under + (over - under) * alpha[..., None])

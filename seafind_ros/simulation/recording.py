@@ -1,6 +1,7 @@
 """Writes a simulated survey as a rosbag."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from heapq import merge
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from scipy.spatial.transform import Rotation
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.records import SECOND_NS, SIDES
 from seafind_ros.navigation import frames
-from seafind_ros.simulation.sonar import Sonar, Soundscape
+from seafind_ros.simulation.sonar import Sonar, SonarSimulator
 from seafind_ros.simulation.survey import Scenery, Survey
 from seafind_ros.sources.bag import typestore
 from seafind_ros.sources.channels import (
@@ -35,8 +36,20 @@ from seafind_ros.sources.sonar import SAMPLE_TYPES, SOUND_SPEED_M_S
 
 START_NS = 1_700_000_000 * SECOND_NS
 FIX_SIGMA_M = 0.1
-Entry = tuple[float, Channel, Any]
+DIAGONAL_KNOWN = 2  # a NavSatFix's covariance type
+FIRST_FRAME_S, FIRST_PING_S = 0.237, 0.013  # these fall between the stamps of odometry, so that poses are interpolated
+Entry = tuple[float, Channel, Any]  # the time in seconds, the channel and the message
 _TYPES = typestore(Stores.ROS2_JAZZY)
+
+
+@dataclass(frozen=True)
+class _Axes:
+    """The frames in which the simulated vehicle publishes."""
+
+    map_frame: str
+    map_from_enu: Array
+    body_frame: str
+    body_from_flu: Array
 
 
 def write_bag(survey: Survey, path: Path) -> None:
@@ -48,16 +61,19 @@ def write_messages(entries: Iterable[Entry], path: Path) -> None:
         connections: dict[Channel, Any] = {}
         for time_s, channel, body in entries:
             if channel not in connections:
-                connections[channel] = writer.add_connection(
-                    f"/{channel.topic.lstrip('/')}", channel.type, typestore=_TYPES
-                )
+                topic = f"/{channel.topic.lstrip('/')}"
+                connections[channel] = writer.add_connection(topic, channel.type, typestore=_TYPES)
             writer.write(connections[channel], _stamp_ns(time_s), _TYPES.serialize_cdr(body, channel.type))
 
 
 def messages(survey: Survey) -> Iterator[Entry]:
     """Each message with its time in seconds, in order."""
-    sensors = [_frames(survey)] * survey.camera + ([_pings(survey, survey.sonar)] if survey.sonar else [])
-    return merge(_mounts(survey), _navigation(survey), *sensors, key=lambda entry: entry[0])
+    streams = [_mounts(survey), _navigation(survey)]
+    if survey.camera:
+        streams.append(_frames(survey))
+    if survey.sonar:
+        streams.append(_pings(survey, survey.sonar))
+    return merge(*streams, key=lambda entry: entry[0])
 
 
 def true_position(survey: Survey, east_m: float, north_m: float) -> tuple[float, float]:
@@ -66,6 +82,7 @@ def true_position(survey: Survey, east_m: float, north_m: float) -> tuple[float,
 
 
 def make(name: str, *fields: Any, **named: Any) -> Any:
+    """A message of a type such as std_msgs/Header."""
     return _TYPES.types[name if "/msg/" in name else name.replace("/", "/msg/")](*fields, **named)
 
 
@@ -82,96 +99,144 @@ def _split(transform: Array, position_type: str) -> tuple[Any, Any]:
     return make(position_type, *transform[:3, 3]), make("geometry_msgs/Quaternion", *quaternion)
 
 
-def _axes(survey: Survey) -> tuple[str, Array, str, Array]:
-    """The map frame and its turn from ENU, then the body frame and its turn from FLU."""
+def _axes(survey: Survey) -> _Axes:
     if survey.ned:
-        return "odom_ned", frames.ENU_FROM_NED, "base_link_frd", frames.FLU_FROM_FRD
-    return "odom", np.eye(4), "base_link", np.eye(4)
+        return _Axes("odom_ned", frames.ENU_FROM_NED, "base_link_frd", frames.FLU_FROM_FRD)
+    return _Axes("odom", np.eye(4), "base_link", np.eye(4))
 
 
 def _mounts(survey: Survey) -> Iterator[Entry]:
-    *_, body, turn = _axes(survey)
+    axes = _axes(survey)
     mounts = {f"{side}_optical": survey.body_from_camera(index) for index, side in enumerate(SIDES)}
-    transforms = [
-        make(
-            "geometry_msgs/TransformStamped",
-            header_at(0, body),
-            name,
-            make("geometry_msgs/Transform", *_split(turn @ mount, "geometry_msgs/Vector3")),
-        )
-        for name, mount in (mounts | {"altimeter": frames.ALTIMETER_DOWN}).items()
-    ]
+    mounts["altimeter"] = frames.ALTIMETER_DOWN
+    transforms = []
+    for name, mount in mounts.items():
+        transform = make("geometry_msgs/Transform", *_split(axes.body_from_flu @ mount, "geometry_msgs/Vector3"))
+        transforms.append(make("geometry_msgs/TransformStamped", header_at(0, axes.body_frame), name, transform))
     yield 0.0, MOUNTS, make(MOUNTS.type, transforms)
 
 
 def _navigation(survey: Survey) -> Iterator[Entry]:
-    map_frame, map_turn, body, body_turn = _axes(survey)
-    still = make("geometry_msgs/Vector3", 0.0, 0.0, 0.0)
-    twist = make("geometry_msgs/TwistWithCovariance", make("geometry_msgs/Twist", still, still), np.zeros(36))
     for time_s in np.arange(0, survey.duration_s + 0.2, 1 / survey.navigation_hz).tolist():
-        truth = frames.rigid(np.eye(3), np.array([*survey.bias_m, 0])) @ survey.map_from_body(time_s)
-        drift = frames.rigid(np.eye(3), survey.drift_m(time_s))
-        pose = make("geometry_msgs/Pose", *_split(map_turn @ drift @ truth @ body_turn, "geometry_msgs/Point"))
-        reckoned = make("geometry_msgs/PoseWithCovariance", pose, np.zeros(36))
-        yield time_s, ODOMETRY, make(ODOMETRY.type, header_at(time_s, map_frame), body, reckoned, twist)
+        biased = frames.rigid(np.eye(3), np.array([*survey.bias_m, 0])) @ survey.map_from_body(time_s)
+        yield time_s, ODOMETRY, _odometry(survey, time_s, biased)
+        yield time_s, ALTITUDE, _altitude(survey, time_s, biased)
+        at_surface = time_s <= 1 or time_s >= survey.duration_s - 1
+        if survey.fixes or at_surface:
+            yield time_s, FIX, _fix(survey, time_s, biased)
 
-        range_m = (truth[2, 3] + survey.depth_m) / truth[2, 2]
-        yield time_s, ALTITUDE, make(ALTITUDE.type, header_at(time_s, "altimeter"), 0, 0.05, 0.3, 50.0, range_m, 0.0)
 
-        if survey.fixes or not 1 < time_s < survey.duration_s - 1:
-            status, covariance = make("sensor_msgs/NavSatStatus", 0, 1), np.eye(3).ravel() * FIX_SIGMA_M**2
-            place = true_position(survey, *truth[:2, 3])
-            yield time_s, FIX, make(FIX.type, header_at(time_s, body), status, *place, truth[2, 3], covariance, 2)
+def _odometry(survey: Survey, time_s: float, map_from_body: Array) -> Any:
+    axes = _axes(survey)
+    drift = frames.rigid(np.eye(3), survey.drift_m(time_s))
+    reckoned = axes.map_from_enu @ drift @ map_from_body @ axes.body_from_flu  # either rotation is its own inverse
+    pose = make("geometry_msgs/Pose", *_split(reckoned, "geometry_msgs/Point"))
+    still = make("geometry_msgs/Vector3", 0.0, 0.0, 0.0)
+    return make(
+        ODOMETRY.type,
+        header=header_at(time_s, axes.map_frame),
+        child_frame_id=axes.body_frame,
+        pose=make("geometry_msgs/PoseWithCovariance", pose, np.zeros(36)),
+        twist=make("geometry_msgs/TwistWithCovariance", make("geometry_msgs/Twist", still, still), np.zeros(36)),
+    )
+
+
+def _altitude(survey: Survey, time_s: float, map_from_body: Array) -> Any:
+    return make(
+        ALTITUDE.type,
+        header=header_at(time_s, "altimeter"),
+        radiation_type=0,
+        field_of_view=0.05,
+        min_range=0.3,
+        max_range=50.0,
+        range=survey.height_m(map_from_body) / map_from_body[2, 2],  # along the tilted beam
+        variance=0.0,
+    )
+
+
+def _fix(survey: Survey, time_s: float, map_from_body: Array) -> Any:
+    east_m, north_m, up_m = map_from_body[:3, 3]
+    latitude, longitude = true_position(survey, east_m, north_m)
+    return make(
+        FIX.type,
+        header=header_at(time_s, _axes(survey).body_frame),
+        status=make("sensor_msgs/NavSatStatus", status=0, service=1),
+        latitude=latitude,
+        longitude=longitude,
+        altitude=up_m,
+        position_covariance=np.eye(3).ravel() * FIX_SIGMA_M**2,
+        position_covariance_type=DIAGONAL_KNOWN,
+    )
 
 
 def _frames(survey: Survey) -> Iterator[Entry]:
-    scenery, (width, height), matrix = Scenery(survey), survey.size_px, survey.camera_matrix
-    whole = make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, do_rectify=False)
-    for time_s in np.arange(0.237, survey.duration_s, 1 / survey.frame_rate_hz).tolist():
+    scenery = Scenery(survey)
+    for time_s in np.arange(FIRST_FRAME_S, survey.duration_s, 1 / survey.frame_rate_hz).tolist():
+        map_from_body = survey.map_from_body(time_s)
         for index, side in enumerate(SIDES):
             header = header_at(time_s, f"{side}_optical")
-            projection = np.column_stack([matrix, [-matrix[0, 0] * index * survey.baseline_m, 0, 0]])
-            lens = (np.array(survey.distortion), matrix.ravel(), np.eye(3).ravel(), projection.ravel())
-            yield (
-                time_s,
-                CAMERAS[side, CAMERA_INFO],
-                make(CAMERA_INFO, header, height, width, "plumb_bob", *lens, 0, 0, whole),
-            )
-
-            if survey.map_from_body(time_s)[2, 3] + survey.depth_m > survey.camera_range_m:
+            yield time_s, CAMERAS[side, CAMERA_INFO], _camera_info(survey, header, index)
+            if survey.height_m(map_from_body) > survey.camera_range_m:
                 continue
-            pixels = scenery.photograph(survey.map_from_body(time_s) @ survey.body_from_camera(index), time_s)
+            pixels = scenery.photograph(map_from_body @ survey.body_from_camera(index), time_s)
             if survey.bayer:
-                data = mosaic(pixels, "rggb").view(np.uint8).ravel()
-                yield (
-                    time_s,
-                    CAMERAS[side, IMAGE],
-                    make(IMAGE, header, height, width, "bayer_rggb16", 0, 2 * width, data),
-                )
+                yield time_s, CAMERAS[side, IMAGE], _bayer_image(header, pixels)
             else:
                 data = cv2.imencode(".jpg", pixels)[1].ravel()
                 yield time_s, CAMERAS[side, COMPRESSED], make(COMPRESSED, header, "bgr8; jpeg compressed bgr8", data)
 
 
+def _camera_info(survey: Survey, header: Any, side: int) -> Any:
+    width, height = survey.size_px
+    matrix = survey.camera_matrix
+    projection = np.column_stack([matrix, [-matrix[0, 0] * side * survey.baseline_m, 0, 0]])
+    return make(
+        CAMERA_INFO,
+        header=header,
+        height=height,
+        width=width,
+        distortion_model="plumb_bob",
+        d=np.array(survey.distortion),
+        k=matrix.ravel(),
+        r=np.eye(3).ravel(),
+        p=projection.ravel(),
+        binning_x=0,
+        binning_y=0,
+        roi=make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, do_rectify=False),
+    )
+
+
+def _bayer_image(header: Any, pixels: Array) -> Any:
+    height, width = pixels.shape[:2]
+    data = mosaic(pixels, "rggb").view(np.uint8).ravel()
+    return make(IMAGE, header, height, width, "bayer_rggb16", is_bigendian=0, step=2 * width, data=data)
+
+
 def _pings(survey: Survey, sonar: Sonar) -> Iterator[Entry]:
-    soundscape = Soundscape(sonar, survey.seed)
-    for time_s in np.arange(0.013, survey.duration_s, 1 / sonar.rate_hz).tolist():
-        pose = survey.map_from_body(time_s)
-        header, sides = header_at(time_s, _axes(survey)[2]), soundscape.ping(pose, pose[2, 3] + survey.depth_m)
-        if not sonar.raw:
+    simulator = SonarSimulator(sonar, survey.seed)
+    for time_s in np.arange(FIRST_PING_S, survey.duration_s, 1 / sonar.rate_hz).tolist():
+        map_from_body = survey.map_from_body(time_s)
+        header = header_at(time_s, _axes(survey).body_frame)
+        sides = simulator.ping(map_from_body, survey.height_m(map_from_body))
+        if sonar.raw:
+            for channel, samples in zip(RAW_SIDES, sides, strict=True):
+                yield time_s, channel, _raw_sonar_image(sonar, channel, header, samples)
+        else:
             yield time_s, PINGS, make(PINGS.type, header, sonar.range_m, 0.0, *sides)
-            continue
-        none, rate_hz = np.zeros(0, np.float32), sonar.samples * SOUND_SPEED_M_S / (2 * sonar.range_m)
-        info = make("marine_acoustic_msgs/PingInfo", 0.0, SOUND_SPEED_M_S, none, none)
-        for channel, samples in zip(RAW_SIDES, sides, strict=True):
-            image = make(
-                "marine_acoustic_msgs/SonarImageData",
-                0,
-                SAMPLE_TYPES.index("u2"),
-                1,
-                samples.astype("<u2").view(np.uint8),
-            )
-            yield time_s, channel, make(channel.type, header, info, rate_hz, sonar.samples, 0, none, none, none, image)
+
+
+def _raw_sonar_image(sonar: Sonar, channel: Channel, header: Any, samples: Array) -> Any:
+    empty = np.zeros(0, np.float32)
+    sample_rate_hz = sonar.samples * SOUND_SPEED_M_S / (2 * sonar.range_m)
+    info = make("marine_acoustic_msgs/PingInfo", 0.0, SOUND_SPEED_M_S, empty, empty)
+    image = make(
+        "marine_acoustic_msgs/SonarImageData",
+        is_bigendian=0,
+        dtype=SAMPLE_TYPES.index("u2"),
+        beam_count=1,
+        data=samples.astype("<u2").view(np.uint8),
+    )
+    return make(channel.type, header, info, sample_rate_hz, sonar.samples, 0, empty, empty, empty, image)
 
 
 def mosaic(pixels: Array, pattern: str) -> Array:
@@ -179,5 +244,6 @@ def mosaic(pixels: Array, pattern: str) -> Array:
     counts = (4095 * np.linspace(0, 1, 256) ** 2.2).round().astype("<u2")
     raw = np.empty(pixels.shape[:2], "<u2")
     for index, colour in enumerate(pattern):
-        raw[index // 2 :: 2, index % 2 :: 2] = counts[pixels[index // 2 :: 2, index % 2 :: 2, "bgr".index(colour)]]
+        row, column = divmod(index, 2)
+        raw[row::2, column::2] = counts[pixels[row::2, column::2, "bgr".index(colour)]]
     return raw

@@ -16,7 +16,7 @@ _CANVAS_PX, _CANVAS_REACH = 384, 1.5
 class Relief:
     inside: Array  # distance from the outline, positive inside
     height: Array
-    trim: Array  # share of the second colour
+    trim: Array  # fraction of the second colour
 
     def __or__(self, other: "Relief") -> "Relief":
         """Both solids; the higher one shows."""
@@ -28,9 +28,11 @@ class Relief:
         )
 
     def marked(self, where: Array) -> "Relief":
+        """With the second colour painted on."""
         return Relief(self.inside, self.height, np.maximum(self.trim, where.astype(np.float32)))
 
     def embossed(self, pattern: Array) -> "Relief":
+        """With these heights added to its surface."""
         return Relief(self.inside, self.height + pattern.astype(np.float32) * (self.inside > 0), self.trim)
 
 
@@ -38,6 +40,7 @@ Shape = Callable[[Generator, Array, Array], Relief]
 
 
 def rectangle(x: Array, y: Array, half_length: float, half_width: float) -> Array:
+    """Distance from its outline, positive inside."""
     return np.asarray(np.minimum(half_length - np.abs(x), half_width - np.abs(y)))
 
 
@@ -53,6 +56,7 @@ def rounded(inside: Array, radius: Array | float, trim: float = 0.0) -> Relief:
 
 
 def turned(x: Array, y: Array, angle: float) -> tuple[Array, Array]:
+    """The same points, in axes that are rotated by this angle in radians."""
     cos, sin = float(np.cos(angle)), float(np.sin(angle))
     return cos * x + sin * y, cos * y - sin * x
 

@@ -19,8 +19,8 @@ def _sediment(rng: Generator, shape: tuple[int, int], colour: tuple[float, float
     return np.asarray(tone[..., None] * np.array(colour, np.float32) * rng.uniform(0.85, 1.15))
 
 
-def _strew(rng: Generator, picture: Array, shape: Shape, every_px: float, sizes_px: tuple[float, float]) -> None:
-    """Scatter one kind of thing, in the seabed's own colours."""
+def _scatter(rng: Generator, picture: Array, shape: Shape, every_px: float, sizes_px: tuple[float, float]) -> None:
+    """Scatter objects of one shape, in the seabed's own colours."""
     height, width = picture.shape[:2]
     ambient = np.array(cv2.mean(picture)[:3], np.float32)
     light = any_light(rng)
@@ -38,14 +38,14 @@ def sand(rng: Generator, shape: tuple[int, int]) -> Array:
     phase = turned(right, down, rng.uniform(0, np.pi))[0] * (2 * np.pi / wavelength)
     phase += rng.uniform(1, 2.5) * blotches(rng, shape, 3 * wavelength, 0.35)
     picture *= (1 + rng.uniform(0.02, 0.15) * (np.sin(phase) + 0.35 * np.sin(2 * phase)))[..., None]
-    _strew(rng, picture, lump, 130, (4, 22))
+    _scatter(rng, picture, lump, 130, (4, 22))
     return picture
 
 
 def mud(rng: Generator, shape: tuple[int, int]) -> Array:
     picture = _sediment(rng, shape, (0.36, 0.41, 0.4), rng.uniform(0.015, 0.04))
     picture *= (1 - 0.5 * np.clip(blotches(rng, shape, 14, 0.4) - 2.3, 0, 1))[..., None]  # burrows
-    _strew(rng, picture, crust, 220, (8, 50))
+    _scatter(rng, picture, crust, 220, (8, 50))
     return picture
 
 
@@ -55,24 +55,23 @@ def reef(rng: Generator, shape: tuple[int, int]) -> Array:
         growth = np.clip(3 * (blotches(rng, shape, log_uniform(rng, 12, 70), 0.7) - rng.uniform(1, 1.8)), 0, 0.8)
         picture = mix(picture, picture * (0.4 + 1.3 * any_colour(rng, 0.7)), growth)
     picture *= (1 + 0.3 * np.gradient(8 * blotches(rng, shape, 40, 0.5), axis=0)).clip(0.3, 1.6)[..., None]
-    _strew(rng, picture, lump, 90, (8, 70))
+    _scatter(rng, picture, lump, 90, (8, 70))
     return picture
 
 
 def gravel(rng: Generator, shape: tuple[int, int]) -> Array:
     picture = _sediment(rng, shape, (0.36, 0.4, 0.41), 0.08)
     for tone in (0.45, 1.4, 0.7, 2.0):  # pebbles, then shell hash
-        bits = np.clip(
-            4 * (blotches(rng, shape, log_uniform(rng, 4, 14), 0.5) - rng.uniform(1.4, 1.6 + tone / 2)), 0, 1
-        )
+        field = blotches(rng, shape, log_uniform(rng, 4, 14), 0.5)
+        bits = np.clip(4 * (field - rng.uniform(1.4, 1.6 + tone / 2)), 0, 1)
         picture = mix(picture, picture * tone * (0.85 + 0.3 * any_colour(rng, 0.6)), bits)
-    _strew(rng, picture, mussel, 200, (8, 30))
+    _scatter(rng, picture, mussel, 200, (8, 30))
     return picture
 
 
 def weed(rng: Generator, shape: tuple[int, int]) -> Array:
     picture = _sediment(rng, shape, (0.24, 0.38, 0.3), 0.12)
-    _strew(rng, picture, frond, 45, (30, 130))
+    _scatter(rng, picture, frond, 45, (30, 130))
     return picture
 
 

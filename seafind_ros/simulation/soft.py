@@ -39,7 +39,9 @@ def bag(rng: Generator, x: Array, y: Array) -> Relief:
     elif rng.random() < 0.4:
         inside = np.maximum(inside, np.minimum(1.05 - u, 0.03 + 0.6 * (u - 0.7) - np.abs(v)))
     body = slab(inside, rng.uniform(0.05, 0.4), rng.uniform(0.05, 0.4)).embossed(folds)
-    return body.marked(rectangle(u, v, 0.3, 0.15) > 0.1 * bumps(rng, x, 0.1)) if rng.random() < 0.15 else body
+    if rng.random() < 0.15:  # a printed logo
+        return body.marked(rectangle(u, v, 0.3, 0.15) > 0.1 * bumps(rng, x, 0.1))
+    return body
 
 
 def _loops(rng: Generator) -> Array:
@@ -63,13 +65,16 @@ def tangle(rng: Generator, x: Array, y: Array) -> Relief:
 def net(rng: Generator, x: Array, y: Array) -> Relief:
     """Netting, spread or heaped in several layers, with its ropes and floats."""
     u, v = x + 0.12 * bumps(rng, x, 1.5), y / rng.uniform(0.35, 1) + 0.15 * bumps(rng, x, 1.5)
-    outline, pitch = 0.85 - np.hypot(u, v), log_uniform(rng, 0.05, 0.16)
-    twine, meshes = pitch * rng.uniform(0.08, 0.2), np.full_like(x, -1)
+    outline = 0.85 - np.hypot(u, v)
+    pitch = log_uniform(rng, 0.05, 0.16)
+    twine = pitch * rng.uniform(0.08, 0.2)
+    meshes = np.full_like(x, -1)
     for _ in range(rng.integers(1, 4)):
         drape = rng.uniform(0.02, 0.09)
         along, across = turned(x + drape * bumps(rng, x, 1.4), y + drape * bumps(rng, x, 1.4), rng.uniform(-0.4, 0.4))
         across = across * rng.uniform(1, 2.2)
-        meshes = np.maximum(meshes, twine - np.minimum(*(from_grid(along + s * across, 1.4 * pitch) for s in (1, -1))))
+        from_twine = np.minimum(from_grid(along + across, 1.4 * pitch), from_grid(along - across, 1.4 * pitch))
+        meshes = np.maximum(meshes, twine - from_twine)
     heap = rounded(outline, 0.5).height * 0.4 + _folds(rng, x, y)
     if rng.random() < 0.5:  # so thick that only more net shows through
         body = Relief(outline, heap + 0.5 * meshes.clip(-twine), (meshes < 0).astype(np.float32))

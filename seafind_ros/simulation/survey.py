@@ -1,4 +1,4 @@
-"""A simulated survey: a level seabed with objects, and a rolling vehicle that mows it."""
+"""A simulated survey: a level seabed with objects, and a rolling vehicle that flies lines over it."""
 
 from dataclasses import dataclass
 
@@ -20,6 +20,7 @@ from seafind_ros.simulation.water import Swimmer, add_backscatter
 
 METRES_PER_PX = 0.003
 MARGIN_M = 2.0
+SHAPES = ARTEFACTS | SOFT | UNSEEN | {"sponge": barrel_sponge}
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Survey:
     altitude_m: float = 2.2
     depth_m: float = 20.0
     origin: tuple[float, float] = (-35.07, 150.73)
-    drift: float = 0.0  # odometry's error, as a share of the distance run
+    drift: float = 0.0  # odometry's error, as a fraction of the distance run
     fixes: bool = True  # all along; otherwise only in the first and last second, as at the surface
     ned: bool = False
     frame_rate_hz: float = 3.0
@@ -70,7 +71,7 @@ class Survey:
     start_m: tuple[float, float] = (0.0, 0.0)  # these two move and turn the whole track; the camera's seabed stays put
     turn_rad: float = 0.0
     bias_m: tuple[float, float] = (0.0, 0.0)  # of odometry and fixes alike, which no fix can reveal
-    # Where the camera's seabed starts; beyond it, it is mirrored, less the targets.
+    # Where the camera's patch of seabed starts. Beyond the patch, the seabed is mirrored, without the targets.
     patch_m: tuple[float, float] = (0.0, 0.0)
     camera_range_m: float = 4.5  # higher up, no picture is taken
     seed: int = 7
@@ -96,48 +97,43 @@ class Survey:
         return frames.rigid(frames.CAMERA_DOWN[:3, :3], np.array(self.camera_m) - [0, side * self.baseline_m, 0])
 
     def map_from_body(self, time_s: float) -> Array:
-        line, along_m = divmod(time_s * self.speed_m_s, self.line_length_m + self._turn_m)
-        radius_m = self.line_spacing_m / 2
-        turned = max(along_m - self.line_length_m, 0) / radius_m
-        east_m = min(along_m, self.line_length_m) + radius_m * np.sin(turned)
-        north_m = line * self.line_spacing_m + radius_m * (1 - np.cos(turned))
-        if line % 2:
-            east_m, turned = self.line_length_m - east_m, np.pi - turned
+        east_m, north_m, yaw_rad = self._on_track(time_s * self.speed_m_s)
         up_m = self.altitude_m - self.depth_m + 0.08 * np.sin(0.7 * time_s)
-        attitude = Rotation.from_euler("xyz", [0.07 * np.sin(1.9 * time_s), 0.05 * np.sin(1.2 * time_s), turned])
+        attitude = Rotation.from_euler("xyz", [0.07 * np.sin(1.9 * time_s), 0.05 * np.sin(1.2 * time_s), yaw_rad])
         start = frames.rigid(Rotation.from_rotvec([0, 0, self.turn_rad]).as_matrix(), np.array([*self.start_m, 0]))
         return start @ frames.rigid(attitude.as_matrix(), np.array([east_m, north_m, up_m]))
+
+    def height_m(self, map_from_frame: Array) -> float:
+        """Of a frame's origin above the seabed."""
+        return map_from_frame[2, 3] + self.depth_m
+
+    def _on_track(self, run_m: float) -> tuple[float, float, float]:
+        """East, north and yaw after this distance along the lines and the half circles that join them."""
+        line, along_m = divmod(run_m, self.line_length_m + self._turn_m)
+        radius_m = self.line_spacing_m / 2
+        yaw_rad = max(along_m - self.line_length_m, 0) / radius_m
+        east_m = min(along_m, self.line_length_m) + radius_m * np.sin(yaw_rad)
+        north_m = line * self.line_spacing_m + radius_m * (1 - np.cos(yaw_rad))
+        if line % 2:  # every other line runs west
+            return self.line_length_m - east_m, north_m, np.pi - yaw_rad
+        return east_m, north_m, yaw_rad
 
 
 class Scenery:
     """The survey's seabed, and what a camera sees of it."""
 
     def __init__(self, survey: Survey) -> None:
-        self._survey, self._rng = survey, np.random.default_rng(survey.seed)
+        self._survey = survey
+        self._rng = np.random.default_rng(survey.seed)
         extent_m = np.array([(survey.lines - 1) * survey.line_spacing_m, survey.line_length_m]) + 2 * MARGIN_M
         rows, columns = (extent_m / METRES_PER_PX).astype(int).tolist()
         west_m, north_m = survey.patch_m[0] - MARGIN_M, survey.patch_m[1] - MARGIN_M + extent_m[0]
         self._px_from_m = np.array([[1, 0, -west_m], [0, -1, north_m], [0, 0, METRES_PER_PX]]) / METRES_PER_PX
 
-        seabed = HABITATS[survey.habitats[0]](self._rng, (rows, columns))
-        for index, name in enumerate(survey.habitats[1:], 1):
-            past = np.arange(columns, dtype=np.float32) - columns * index / len(survey.habitats)
-            share = np.clip(past / 30 + 3 * blotches(self._rng, seabed.shape, 250), 0, 1)
-            seabed = mix(seabed, HABITATS[name](self._rng, (rows, columns)), share)
+        seabed = self._habitats(rows, columns)
         self._bare = cv2.convertScaleAbs(seabed.clip(0), alpha=255)
         for target in survey.targets:
-            x, y, _ = self._px_from_m @ [target.east_m, target.north_m, 1]
-            colour = np.array(target.colour, np.float32)
-            finish, angle = Finish(colour, colour * 0.3, fouled=target.fouled), self._rng.uniform(0, np.pi)
-            paint(
-                self._rng,
-                seabed,
-                (ARTEFACTS | SOFT | UNSEEN | {"sponge": barrel_sponge})[target.shape],
-                (x, y),
-                target.length_m / METRES_PER_PX,
-                angle,
-                finish,
-            )
+            self._paint(seabed, target)
         self._seabed = cv2.convertScaleAbs(seabed.clip(0), alpha=255)
 
         pixels = np.indices(survey.size_px[::-1], np.float32)[::-1].transpose(1, 2, 0).reshape(-1, 1, 2)
@@ -147,32 +143,49 @@ class Scenery:
 
     def photograph(self, map_from_camera: Array, time_s: float = 0.0) -> Array:
         """8-bit BGR, with strobe fall-off, the water's tint and sensor noise."""
-        east_m, north_m, up_m = map_from_camera[:3, 3]
-        height_m = up_m + self._survey.depth_m
+        east_m, north_m, _ = map_from_camera[:3, 3]
+        height_m = self._survey.height_m(map_from_camera)
         to_seabed = np.array([[-height_m, 0, east_m], [0, -height_m, north_m], [0, 0, 1]]) @ map_from_camera[:3, :3]
-        places = cv2.perspectiveTransform(self._rays, self._px_from_m @ to_seabed)
-        seen = cv2.remap(self._bare, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
-        cv2.remap(self._seabed, places, None, cv2.INTER_LINEAR, seen, cv2.BORDER_TRANSPARENT)
+        points_px = cv2.perspectiveTransform(self._rays, self._px_from_m @ to_seabed)
+        # The bare seabed is mirrored without end. The one with the targets is laid over it only where it exists.
+        seen = cv2.remap(self._bare, points_px, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        cv2.remap(self._seabed, points_px, None, cv2.INTER_LINEAR, seen, cv2.BORDER_TRANSPARENT)
         if self._survey.swimmers or self._survey.backscatter:
-            seen = 255 * self._through_water(seen.astype(np.float32) / 255, map_from_camera, time_s)
-        return cv2.convertScaleAbs(
-            seen * self._strobe + 1.5 * self._rng.standard_normal((*seen.shape[:2], 1), np.float32)
-        )
+            picture = seen.astype(np.float32) / 255
+            for swimmer in self._survey.swimmers:
+                self._draw(picture, swimmer, map_from_camera, time_s)
+            add_backscatter(self._rng, picture, self._survey.backscatter)
+            seen = 255 * picture
+        noise = 1.5 * self._rng.standard_normal((*seen.shape[:2], 1), np.float32)
+        return cv2.convertScaleAbs(seen * self._strobe + noise)
 
-    def _through_water(self, picture: Array, map_from_camera: Array, time_s: float) -> Array:
-        survey, camera_from_map = self._survey, np.linalg.inv(map_from_camera)
-        for swimmer in survey.swimmers:
-            # Its middle, and where its head is.
-            ends_m = np.array([swimmer.place_m(time_s)] * 2) - [0, 0, survey.depth_m]
-            ends_m[1, :2] += swimmer.length_m / 2 * np.array([np.cos(swimmer.course_rad), np.sin(swimmer.course_rad)])
-            ahead = frames.apply(camera_from_map, ends_m)
-            if np.abs(ahead[0, :2]).max() < 0.6 * ahead[0, 2]:
-                still, distortion = np.zeros(3), np.array(survey.distortion)
-                middle, head = cv2.projectPoints(ahead, still, still, survey.camera_matrix, distortion)[0].reshape(
-                    2, 2
-                ) @ [1, 1j]
-                swimmer.draw(
-                    picture, (middle.real, middle.imag), 2 * abs(head - middle), float(np.angle(head - middle))
-                )
-        add_backscatter(self._rng, picture, survey.backscatter)
-        return picture
+    def _habitats(self, rows: int, columns: int) -> Array:
+        """The survey's habitats in bands from west to east, with ragged borders."""
+        names = self._survey.habitats
+        seabed = HABITATS[names[0]](self._rng, (rows, columns))
+        for index, name in enumerate(names[1:], 1):
+            past_border_px = np.arange(columns, dtype=np.float32) - columns * index / len(names)
+            alpha = np.clip(past_border_px / 30 + 3 * blotches(self._rng, seabed.shape, 250), 0, 1)
+            seabed = mix(seabed, HABITATS[name](self._rng, (rows, columns)), alpha)
+        return seabed
+
+    def _paint(self, seabed: Array, target: Target) -> None:
+        x, y, _ = self._px_from_m @ [target.east_m, target.north_m, 1]
+        colour = np.array(target.colour, np.float32)
+        finish = Finish(colour, colour * 0.3, fouled=target.fouled)
+        angle_rad = self._rng.uniform(0, np.pi)
+        paint(self._rng, seabed, SHAPES[target.shape], (x, y), target.length_m / METRES_PER_PX, angle_rad, finish)
+
+    def _draw(self, picture: Array, swimmer: Swimmer, map_from_camera: Array, time_s: float) -> None:
+        survey = self._survey
+        middle_m = swimmer.place_m(time_s) - [0, 0, survey.depth_m]
+        head_m = middle_m + swimmer.length_m / 2 * swimmer.direction
+        in_camera_m = frames.apply(np.linalg.inv(map_from_camera), np.array([middle_m, head_m]))
+        if np.abs(in_camera_m[0, :2]).max() >= 0.6 * in_camera_m[0, 2]:  # it is out of view
+            return
+        no_motion = np.zeros(3)
+        lens = (survey.camera_matrix, np.array(survey.distortion))
+        middle_px, head_px = cv2.projectPoints(in_camera_m, no_motion, no_motion, *lens)[0].reshape(2, 2)
+        right_px, down_px = head_px - middle_px
+        length_px = 2 * np.hypot(right_px, down_px)
+        swimmer.draw(picture, (middle_px[0], middle_px[1]), length_px, float(np.arctan2(down_px, right_px)))

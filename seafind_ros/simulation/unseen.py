@@ -1,4 +1,4 @@
-"""Made things that no network is trained on, kept for measuring how far training carries."""
+"""Artificial objects that no network is trained on, kept for measuring how well training generalises."""
 
 import numpy as np
 from numpy.random import Generator

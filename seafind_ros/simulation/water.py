@@ -28,21 +28,19 @@ class Swimmer:
     speed_m_s: float = 0.4
     course_rad: float = 1.0
 
+    @property
+    def direction(self) -> Array:
+        return np.array([np.cos(self.course_rad), np.sin(self.course_rad), 0])
+
     def place_m(self, time_s: float) -> Array:
         """East, north, and height above the seabed."""
         swum_m = self.speed_m_s * (time_s - self.time_s)
-        return np.array(
-            [
-                self.east_m + swum_m * np.cos(self.course_rad),
-                self.north_m + swum_m * np.sin(self.course_rad),
-                self.above_m,
-            ]
-        )
+        return np.array([self.east_m, self.north_m, self.above_m]) + swum_m * self.direction
 
     def draw(self, picture: Array, centre_px: tuple[float, float], length_px: float, angle_rad: float) -> None:
-        own = np.random.default_rng(round(1000 * self.time_s))  # so that it is the same animal in every picture
-        colour = 0.45 + 0.5 * any_colour(own, 0.5)
-        paint(own, picture, _SHAPES[self.shape], centre_px, length_px, angle_rad, Finish(colour, colour * 0.5))
+        rng = np.random.default_rng(round(1000 * self.time_s))  # so that it is the same animal in every picture
+        colour = 0.45 + 0.5 * any_colour(rng, 0.5)
+        paint(rng, picture, _SHAPES[self.shape], centre_px, length_px, angle_rad, Finish(colour, colour * 0.5))
 
 
 def add_backscatter(rng: Generator, picture: Array, count: float) -> None:
@@ -50,7 +48,6 @@ def add_backscatter(rng: Generator, picture: Array, count: float) -> None:
     for _ in range(rng.poisson(count)):
         centre = (rng.uniform(0, 1, 2) * picture.shape[1::-1]).astype(int).tolist()
         radius = int(picture.shape[1] * rng.uniform(0.01, 0.06))
-        glow = cv2.circle(
-            np.zeros(picture.shape[:2], np.float32), centre, radius, (rng.uniform(0.15, 0.5),), cv2.FILLED
-        )
+        glow = np.zeros(picture.shape[:2], np.float32)
+        cv2.circle(glow, centre, radius, (rng.uniform(0.15, 0.5),), cv2.FILLED)
         picture += cv2.GaussianBlur(glow, (0, 0), 1.2)[..., None]
