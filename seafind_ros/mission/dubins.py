@@ -1,19 +1,40 @@
-"""Paths between two poses for a vehicle that cannot turn tighter than a radius. Places are complex: east + i north."""
+"""Dubins paths, for a vehicle that cannot turn tighter than a radius. Points are complex: east + i north."""
 
-from cmath import exp, phase
+from cmath import exp, phase, polar
 from collections.abc import Iterator
+from dataclasses import dataclass
 from math import acos, asin, ceil, pi, tau
 
 import numpy as np
 
 from seafind_ros.core.arrays import Array
 
-Pose = tuple[complex, float]  # place, and heading anticlockwise from east
+Pose = tuple[complex, float]  # position, and heading anticlockwise from east
 STEP_M, STEP_RAD = 1.0, pi / 12
+LEFT, RIGHT = 1, -1
+
+
+@dataclass(frozen=True)
+class _Circle:
+    centre: complex
+    side: int  # to which the vehicle turns on it
+    radius_m: float
+
+    @classmethod
+    def through(cls, pose: Pose, side: int, radius_m: float) -> "_Circle":
+        position, heading = pose
+        return cls(position + side * 1j * radius_m * exp(1j * heading), side, radius_m)
+
+    def arc(self, from_heading: float, to_heading: float) -> Array:
+        # The small addition keeps a rounding error from turning no turn into a whole one.
+        angle = (self.side * (to_heading - from_heading) + 1e-9) % tau
+        steps = ceil(angle / min(STEP_RAD, STEP_M / self.radius_m))
+        headings = from_heading + self.side * np.linspace(0, angle, steps + 1)
+        return np.asarray(self.centre - self.side * 1j * self.radius_m * np.exp(1j * headings))
 
 
 def paths(start: Pose, end: Pose, radius_m: float) -> list[Array]:
-    """Every turn-straight-turn and turn-turn-turn path, as places at most a step apart; the shortest first."""
+    """Every turn-straight-turn and turn-turn-turn path, as points at most a step apart; the shortest first."""
     return sorted(_candidates(start, end, radius_m), key=length_m)
 
 
@@ -26,22 +47,23 @@ def straight(start: complex, end: complex) -> Array:
 
 
 def _candidates(start: Pose, end: Pose, radius_m: float) -> Iterator[Array]:
-    def arc(centre: complex, side: int, first: float, last: float) -> Array:
-        """From one heading to another, turning left (side 1) or right (-1)."""
-        turn = (side * (last - first) + 1e-9) % tau
-        headings = first + side * np.linspace(0, turn, ceil(turn / min(STEP_RAD, STEP_M / radius_m)) + 1)
-        return np.asarray(centre - side * 1j * radius_m * np.exp(1j * headings))
+    start_heading, end_heading = start[1], end[1]
+    for first_side, last_side in ((LEFT, LEFT), (RIGHT, RIGHT), (LEFT, RIGHT), (RIGHT, LEFT)):
+        first, last = _Circle.through(start, first_side, radius_m), _Circle.through(end, last_side, radius_m)
+        apart_m, bearing = polar(last.centre - first.centre)
+        same_side = first_side == last_side
 
-    for first, last in ((1, 1), (-1, -1), (1, -1), (-1, 1)):
-        a, b = (at + side * 1j * radius_m * exp(1j * heading) for (at, heading), side in ((start, first), (end, last)))
-        apart_m, bearing = abs(b - a), phase(b - a)
-        if first == last or apart_m >= 2 * radius_m:
-            heading = bearing + (0 if first == last else first * asin(2 * radius_m / apart_m))
-            out, back = arc(a, first, start[1], heading), arc(b, last, heading, end[1])
-            yield np.concatenate([out, straight(out[-1], back[0]), back])
-        if first == last and apart_m <= 4 * radius_m:
-            between = a + 2 * radius_m * exp(1j * (bearing + first * acos(apart_m / (4 * radius_m))))
-            one, two = (phase(between - centre) + first * pi / 2 for centre in (a, b))
-            yield np.concatenate(
-                [arc(a, first, start[1], one), arc(between, -first, one, two), arc(b, last, two, end[1])]
-            )
+        # Turn, straight, turn: the straight is a tangent of both circles, and crosses between them if they differ.
+        if same_side or apart_m >= 2 * radius_m:
+            heading = bearing if same_side else bearing + first_side * asin(2 * radius_m / apart_m)
+            leaving, arriving = first.arc(start_heading, heading), last.arc(heading, end_heading)
+            yield np.concatenate([leaving, straight(leaving[-1], arriving[0]), arriving])
+
+        # Turn, turn, turn: a third circle touches both.
+        if same_side and apart_m <= 4 * radius_m:
+            to_middle = bearing + first_side * acos(apart_m / (4 * radius_m))
+            middle = _Circle(first.centre + 2 * radius_m * exp(1j * to_middle), -first_side, radius_m)
+            entering = phase(middle.centre - first.centre) + first_side * pi / 2
+            exiting = phase(middle.centre - last.centre) + first_side * pi / 2
+            arcs = [first.arc(start_heading, entering), middle.arc(entering, exiting), last.arc(exiting, end_heading)]
+            yield np.concatenate(arcs)

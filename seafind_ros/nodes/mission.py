@@ -89,7 +89,7 @@ class Desk:
             "waypoints": [Waypoint(latitude=at[0], longitude=at[1], altitude_m=settings.altitude_m) for at in geodetic],
             "path": _path(frames.apply(logbook.navigator.enu_from_map, places_m), header),
             "duration_s": plan.duration_s,
-            "coverage": plan.share,
+            "coverage": plan.coverage,
         }
 
     def report(self, request: Any) -> dict[str, Any]:
