@@ -1,5 +1,6 @@
 """A session with fixed shapes, bound to buffers that stay on its device."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,14 +15,11 @@ class Bound:
     """A CUDA graph replays the addresses that it captured, and belongs to the thread that captured it."""
 
     def __init__(self, session: onnxruntime.InferenceSession, device: str) -> None:
-        self._session, self._binding, self._thread = session, session.io_binding(), ThreadPoolExecutor(1)
-        self._inputs, self._outputs = (
-            {
-                port.name: onnxruntime.OrtValue.ortvalue_from_shape_and_type(port.shape, _TYPES[port.type], device, 0)
-                for port in ports
-            }
-            for ports in (session.get_inputs(), session.get_outputs())
-        )
+        self._session = session
+        self._binding = session.io_binding()
+        self._thread = ThreadPoolExecutor(1)
+        self._inputs = _buffers(session.get_inputs(), device)
+        self._outputs = _buffers(session.get_outputs(), device)
         for name, buffer in self._inputs.items():
             self._binding.bind_ortvalue_input(name, buffer)
         for name, buffer in self._outputs.items():
@@ -35,3 +33,8 @@ class Bound:
             self._inputs[name].update_inplace(np.ascontiguousarray(values))
         self._session.run_with_iobinding(self._binding)
         return [buffer.numpy().copy() for buffer in self._outputs.values()]
+
+
+def _buffers(ports: Iterable[onnxruntime.NodeArg], device: str) -> dict[str, onnxruntime.OrtValue]:
+    allocate = onnxruntime.OrtValue.ortvalue_from_shape_and_type
+    return {port.name: allocate(port.shape, _TYPES[port.type], device, 0) for port in ports}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import ClassVar, TypeVar
@@ -29,6 +30,7 @@ class Manifest(BaseModel):
 
     @property
     def further_files(self) -> tuple[str, ...]:
+        """Those that only some models of this kind have."""
         return ()
 
 
@@ -62,8 +64,9 @@ def read_manifest(folder: Path, kind: type[M]) -> M:
         raise ModelError(f"the model folder {folder} does not exist")
     _require(folder, (MANIFEST, *kind.files))
     try:
-        content, newest = json.loads((folder / MANIFEST).read_bytes()), kind.model_fields["format_version"].default
-        if not 1 <= (version := content["format_version"]) <= newest:
+        content = json.loads((folder / MANIFEST).read_bytes())
+        version, newest = content["format_version"], kind.model_fields["format_version"].default
+        if not 1 <= version <= newest:
             raise ModelError(f"{folder} has model format {version}; this seafind reads up to {newest}")
         manifest = kind.model_validate(content)
     except (ValueError, KeyError, TypeError) as error:
@@ -79,6 +82,11 @@ def _require(folder: Path, names: Iterable[str]) -> None:
 
 def digest(folder: Path, names: Iterable[str]) -> str:
     return hashlib.sha256(b"".join((folder / name).read_bytes() for name in names)).hexdigest()
+
+
+def copy_general_graphs(names: Iterable[str], folder: Path) -> None:
+    for name in names:
+        shutil.copyfile(GENERAL_MODEL / name, folder / name)
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

@@ -19,8 +19,8 @@ from seafind_ros.inference.binding import Bound
 
 PROVIDERS = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
 MAX_THREADS = 4
-FATAL_ONLY = 4
-RETRY_S = 10.0
+FATAL_ONLY = 4  # ONNX Runtime's log severity
+RETRY_S = 10.0  # after an error, until the chosen graph is tried again
 CPU_INFO = Path("/proc/cpuinfo")
 
 Runner = Callable[[dict[str, Array]], list[Array]]
@@ -28,6 +28,23 @@ Runner = Callable[[dict[str, Array]], list[Array]]
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def fallback_warning(provider: str, settings: InferenceSettings) -> str:
+    """What to tell the user if the CPU was taken only because nothing else loaded. Otherwise it is empty."""
+    if provider == "cpu" and settings.provider != "cpu":
+        return "no GPU provider loaded, so inference runs on the CPU (set inference.provider: cpu if that is meant)"
+    return ""
+
+
+def _wanted_providers(settings: InferenceSettings, *, any_size: bool) -> list[str]:
+    """In the order in which they are tried."""
+    wanted: list[str] = list(PROVIDERS) if settings.provider == "auto" else [settings.provider]
+    if any_size:  # TensorRT would stop to build an engine for each new shape
+        wanted = list(dict.fromkeys("cuda" if name == "tensorrt" else name for name in wanted))
+    if settings.require_gpu:
+        wanted = [name for name in wanted if name != "cpu"]
+    return wanted
 
 
 def _has_vnni() -> bool:
@@ -49,14 +66,13 @@ class Session:
 
         `full_range` says that its weights use all 8 bits, so that sums would overflow on a processor without VNNI.
         """
-        self._path, self._settings, self._any_size = path, settings, any_size
+        self._path = path
+        self._settings = settings
+        self._any_size = any_size
         self._full_range = full_range
-        self.trouble, self._failed_s = "", -RETRY_S
-        wanted = list(PROVIDERS) if settings.provider == "auto" else [settings.provider]
-        if any_size:  # TensorRT would stop to build an engine for each new shape
-            wanted = list(dict.fromkeys("cuda" if name == "tensorrt" else name for name in wanted))
-        if settings.require_gpu:
-            wanted = [name for name in wanted if name != "cpu"]
+        self.trouble = ""
+        self._failed_s = -RETRY_S
+        wanted = _wanted_providers(settings, any_size=any_size)
         for name in wanted:
             if name == "cpu":
                 self.provider, self.batch = name, 1
@@ -82,12 +98,13 @@ class Session:
         return self._fallback(inputs)
 
     def in_batches(self, name: str, items: Sequence[Array]) -> list[list[Array]]:
-        """Each item's outputs. The graph takes exactly `batch` at a time, so the last batch is filled up."""
+        """Each item's outputs. The graph takes exactly `batch` at a time, so the last batch is padded."""
         outputs = []
         for start in range(0, len(items), self.batch):
-            own = items[start : start + self.batch]
-            results = self(**{name: np.array([*own, *[own[-1]] * (self.batch - len(own))])})
-            outputs += [[result[index] for result in results] for index in range(len(own))]
+            batch = items[start : start + self.batch]
+            padding = [batch[-1]] * (self.batch - len(batch))
+            results = self(**{name: np.array([*batch, *padding])})
+            outputs += [[result[index] for result in results] for index in range(len(batch))]
         return outputs
 
     @cached_property
@@ -104,7 +121,8 @@ class Session:
     def _on_gpu(self, name: str, batch: int) -> Runner | None:
         if PROVIDERS[name] not in onnxruntime.get_available_providers():
             return None
-        graph, options = self._path.read_bytes(), self._options()
+        graph = self._path.read_bytes()
+        options = self._options()
         options.add_free_dimension_override_by_name("batch", batch)
         # A CUDA graph replays fixed shapes, and is refused if any node would run on the CPU.
         for captured in (False,) if self._any_size else (True, False):
@@ -134,13 +152,13 @@ class Session:
 
 
 def gpu_providers(name: str, graph: bytes, batch: int, *, captured: bool) -> list[tuple[str, dict[str, object]]]:
-    # cuDNN's default times every kernel, for each shape.
+    # By default, cuDNN would time every kernel for each new shape.
     cuda: dict[str, object] = {"cudnn_conv_algo_search": "HEURISTIC"}
     if name == "cuda":
         return [(PROVIDERS["cuda"], cuda | {"enable_cuda_graph": captured})]
     # Building an engine takes minutes, so it is kept. ONNX Runtime adds TensorRT's version and the device to its name.
-    owner = f"{onnxruntime.__version__}-{hashlib.sha256(graph).hexdigest()[:16]}-{batch}"
-    cache = Path.home() / ".cache/seafind" / f"tensorrt-{owner}"
+    key = f"{onnxruntime.__version__}-{hashlib.sha256(graph).hexdigest()[:16]}-{batch}"
+    cache = Path.home() / ".cache/seafind" / f"tensorrt-{key}"
     cache.parent.mkdir(parents=True, exist_ok=True)
     tensorrt: dict[str, object] = {
         "trt_engine_cache_enable": True,

@@ -25,6 +25,7 @@ from seafind_ros.core import settings
 from seafind_ros.core.dives import dive_folder, new_dive_id
 from seafind_ros.core.errors import OutputError, SeafindError
 from seafind_ros.core.records import SECOND_NS, Record
+from seafind_ros.inference.session import fallback_warning
 from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.nodes.inputs import LATCHED, OTHER_DEPTH, Inputs
 from seafind_ros.nodes.watch import DiveClock, Watch
@@ -107,9 +108,8 @@ class SeafindNode(LifecycleNode):
         self.get_logger().warning(text, throttle_duration_sec=RECENT_S)
 
     def provider_warnings(self, provider: str) -> list[str]:
-        unasked = provider == "cpu" and self.settings.inference.provider != "cpu"
-        warning = "no GPU provider loaded, so inference runs on the CPU (set inference.provider: cpu if that is meant)"
-        return [warning] if unasked else []
+        warning = fallback_warning(provider, self.settings.inference)
+        return [warning] if warning else []
 
     def resume(self, navigator: Navigator) -> None:
         """After a restart, take the track and the fixes so far from the dive's store."""

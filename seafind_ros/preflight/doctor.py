@@ -12,6 +12,7 @@ from seafind_ros.camera.detector import Detector
 from seafind_ros.core.errors import SeafindError
 from seafind_ros.core.files import free_bytes, nearest_existing
 from seafind_ros.core.settings import Settings
+from seafind_ros.inference.session import fallback_warning
 from seafind_ros.sidescan.baseline import Baseline
 from seafind_ros.sidescan.chain import open_chain
 
@@ -40,8 +41,8 @@ def check(
 
 
 def _provider(provider: str, text: str, settings: Settings) -> Finding:
-    if provider == "cpu" and settings.inference.provider != "cpu":
-        return WARN, f"{text} on the CPU: no GPU provider loaded (set inference.provider: cpu if that is meant)"
+    if warning := fallback_warning(provider, settings.inference):
+        return WARN, f"{text}; {warning}"
     return OK, f"{text} on {provider}"
 
 

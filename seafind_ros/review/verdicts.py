@@ -1,16 +1,18 @@
-"""What an operator made of a report, as the report exports it."""
+"""An operator's verdicts on contacts, as the report exports them."""
 
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Base64Bytes, BaseModel, Field, ValidationError
 
+from seafind_ros.contacts.contact import State
 from seafind_ros.contacts.logbook import Logbook
 from seafind_ros.core.errors import ContactError
 from seafind_ros.core.files import read_text
 from seafind_ros.core.limits import MAX_NOTE_CHARACTERS
 
 FORMAT_VERSION = 1
+STATES: dict[str | None, State | None] = {"accepted": "confirmed", "rejected": "dismissed", None: None}
 
 
 class Judged(BaseModel):
@@ -33,7 +35,8 @@ class Review(_Version):
 def read_review(path: Path) -> list[Judged]:
     text = read_text(path)
     try:
-        if (version := _Version.model_validate_json(text).format_version) != FORMAT_VERSION:
+        version = _Version.model_validate_json(text).format_version
+        if version != FORMAT_VERSION:
             raise ContactError(f"{path} has review format {version}; this seafind reads format {FORMAT_VERSION}")
         return Review.model_validate_json(text).contacts
     except ValidationError as error:
@@ -44,10 +47,10 @@ def read_review(path: Path) -> list[Judged]:
 
 def apply_review(review: list[Judged], logbook: Logbook) -> None:
     """Nothing is stored unless all of it fits this dive."""
-    if review and not (review := [judged for judged in review if judged.dive == logbook.store.dive]):
+    own = [judged for judged in review if judged.dive == logbook.store.dive]
+    if review and not own:
         raise ContactError(f"the review is not of dive {logbook.store.dive}")
-    for judged in review:
+    for judged in own:
         if judged.id is not None:
-            verdict = None if judged.verdict is None else "confirmed" if judged.verdict == "accepted" else "dismissed"
-            logbook.judge(judged.id, verdict, judged.note)  # type: ignore[arg-type]
+            logbook.judge(judged.id, STATES[judged.verdict], judged.note)
     logbook.commit()

@@ -56,6 +56,9 @@ def test_opening_a_model_never_unpickles(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_shipped_models_are_small_and_the_runtime_sends_no_telemetry():
+def test_shipped_models_are_small():
     assert sum(file.stat().st_size for file in GENERAL_MODEL.parent.glob("*/*")) < 50e6
+
+
+def test_the_runtime_sends_no_telemetry():
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"

@@ -10,7 +10,7 @@ from seafind_ros.camera.detector import Detector
 from seafind_ros.core.errors import ModelError
 from seafind_ros.inference.binding import Bound
 from seafind_ros.inference.folder import GENERAL_MODEL
-from seafind_ros.inference.session import gpu_providers
+from seafind_ros.inference.session import fallback_warning, gpu_providers
 from seafind_ros.simulation.survey import Scenery
 
 
@@ -44,10 +44,8 @@ def test_no_node_falls_to_the_cpu(gpu, name):
     options.add_free_dimension_override_by_name("batch", 1)
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     providers = gpu_providers(gpu.model.provider, graph, 1, captured=True)
-    assert (
-        onnxruntime.InferenceSession(GENERAL_MODEL / name, options, providers=providers).get_providers()[0]
-        == providers[0][0]
-    )
+    session = onnxruntime.InferenceSession(GENERAL_MODEL / name, options, providers=providers)
+    assert session.get_providers()[0] == providers[0][0]
 
 
 def test_requiring_a_gpu_that_is_not_there_is_an_error():
@@ -55,6 +53,13 @@ def test_requiring_a_gpu_that_is_not_there_is_an_error():
         pytest.skip("a GPU provider loads here")
     with pytest.raises(ModelError, match="require_gpu asks for tensorrt or cuda"):
         Detector(None, settings(inference__require_gpu=True))
+
+
+@pytest.mark.parametrize(
+    ("asked", "loaded", "warns"), [("auto", "cpu", True), ("cpu", "cpu", False), ("auto", "cuda", False)]
+)
+def test_only_a_cpu_that_was_not_asked_for_gets_a_warning(asked, loaded, warns):
+    assert bool(fallback_warning(loaded, settings(inference__provider=asked).inference)) == warns
 
 
 def test_the_8_bit_encoders_agree_with_the_unquantised_ones(pictures):
