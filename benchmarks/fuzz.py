@@ -6,7 +6,6 @@ Bad input may only raise the product's own errors, within 5 s and 1 GB.
 import json
 import sys
 import warnings
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -24,17 +23,20 @@ tune_process()
 sys.path[:0] = [str(Path(__file__).parents[1] / name) for name in ("test", "test/sources")]
 with atheris.instrument_imports(include=["seafind_ros"]):
     import test_bags
+    import test_calibrations
     import test_folders
     import test_logs
+    import test_tables
 
     from seafind_ros.core import settings
     from seafind_ros.core.errors import SeafindError
     from seafind_ros.mission import acoustic
     from seafind_ros.review.verdicts import read_review
     from seafind_ros.simulation.recording import write_bag
-    from seafind_ros.sources import calibration, images, poses, salvage, sonar
+    from seafind_ros.sources import acfr, calibration, exif, images, salvage, sonar
     from seafind_ros.sources.dive import open_dive
     from seafind_ros.sources.logged import LoggedTrack
+    from seafind_ros.sources.navigation_table import NavigationTable
 
 SETTINGS = settings.load(None, ["navigation.crs=EPSG:32619"])
 ENCODINGS = ("mono8", "mono16", "rgb8", "bgra16", "yuv422", "bayer_rggb8", "bayer_gbrg16", "32FC1")
@@ -44,12 +46,28 @@ def log(path: Path) -> None:
     list(open_dive(path, SETTINGS).records(lambda _: None))
 
 
-def navigation(read: Callable[[Path, LoggedTrack], list[poses.Pose]]) -> Callable[[Path], None]:
-    def parse(path: Path) -> None:
-        for pose in read(path, plane := LoggedTrack("EPSG:32619")):
-            pose.records(pose.stamp_ns or 0, plane)
+def navigation_table(path: Path) -> None:
+    table, track = NavigationTable(path, SETTINGS.navigation), LoggedTrack("")
+    for pose in filter(None, table.poses(table.rows)):
+        pose.records(0, track)
+    table.track()
 
-    return parse
+
+def acfr_poses(path: Path) -> None:
+    track = LoggedTrack("")
+    for own in acfr.read_stereo_poses(path, 2):
+        own.pose.records(own.stamp_ns, track)
+
+
+def exif_tags(path: Path) -> None:
+    if pose := exif.read_tags(path, 2).pose:
+        pose.records(0, LoggedTrack(""))
+
+
+def lenses(_: Path) -> list[bytes]:
+    entries = {"K": test_calibrations.matrix(80), "D": test_calibrations.DISTORTION, "width": 64, "height": 48}
+    texts = [test_calibrations.ros(80, 0.07), *(test_calibrations.opencv(form, **entries) for form in (".yml", ".xml"))]
+    return [text.encode() for text in texts]
 
 
 def sensors(path: Path) -> None:
@@ -93,6 +111,7 @@ REVIEW = json.dumps({"format_version": 1, "contacts": [{"dive": "a", "id": 1, "v
 TABLES = (
     ["image,lat,lon,depth (ft),alt,heading,pitch,roll", *test_folders.by_name()[:2]],
     ["time;easting;northing;yaw", "2021-04-30T01:02:03Z;5e5;6e6;3,5"],
+    ["date,time,lat,NS,lon,EW,hdg", ",utc,deg,,deg,,rad", "30/04/2021,01:02:03,35°04.2',S,07043.8,W,-9999"],
 )
 # For each: the file's name, what reads it, and its seeds.
 PARSERS = {
@@ -103,9 +122,11 @@ PARSERS = {
     ),
     "jsf": ("a.jsf", log, lambda _: [test_logs.jsf(), test_logs.jsf(units=4, analytic=True, subsystems=(20, 21))]),
     "bags": ("a.bag", lambda path: list(salvage.salvaged(path)), bags),
-    "tables": ("a.csv", navigation(poses.table_poses), lambda _: ["\n".join(lines).encode() for lines in TABLES]),
-    "acfr": ("a.data", navigation(poses.acfr_poses), lambda _: [ACFR]),
+    "tables": ("a.csv", navigation_table, lambda _: ["\n".join(lines).encode() for lines in TABLES]),
+    "acfr": ("a.data", acfr_poses, lambda _: [ACFR]),
     "calibration": ("a.calib", calibration.read_calibration, lambda _: [CALIB]),
+    "lenses": ("a.yml", calibration.read_calibration, lenses),
+    "exif": ("a.jpg", exif_tags, lambda _: [test_tables.tagged(gps=test_tables.PLACE | {17: 120.0})]),
     "sensors": ("a", sensors, pictures),
     "reports": ("a.json", reports, lambda _: [REVIEW.encode(), b"\x11" + bytes(25)]),
 }

@@ -40,7 +40,7 @@
       paused: false
       # 1.33 for cameras that were calibrated in air and look through a flat port.
       port_index: 1.0
-      # For a folder of images: a ROS calibration YAML or an ACFR .calib. Empty looks beside the images.
+      # For a folder of images: a ROS, OpenCV or ACFR calibration. Empty looks beside the images.
       calibration: ""
       # How far apart the stamps of a left and a right frame may be.
       pair_tolerance_s: 0.02
@@ -90,6 +90,10 @@
       # datum: [-35.07, 150.73]
       # The projection of a sonar log or a navigation file that gives metres, such as EPSG:32619.
       crs: ""
+      # For a folder of images: its navigation table. Empty looks beside the images.
+      table: ""
+      # For a folder of images: the height above the seabed wherever none is stated. 0 assumes none.
+      altitude_m: 0.0
       # Dead-reckoning error, one sigma, as a share of the distance run.
       drift_percent: 1.0
       # Error of the datum, and of a fix that states no covariance.

@@ -73,7 +73,8 @@ class Job:
         """Returns why the dive gave no result, if it gave none."""
         try:
             (self.folder / DONE).unlink(missing_ok=True)
-            baseline = self.baseline if self.baseline and open_dive(self.dive, self.settings).ping_count else None
+            has_pings = self.baseline and open_dive(self.dive, self.settings, for_sidescan=True).ping_count
+            baseline = self.baseline if has_pings else None
             summary = replay(self.dive, self.folder, self.model, self.settings, silent, baseline, self.sidescan_model)
             done = Done(self.fingerprint, stored_dive(self.folder), summary.fault)
             write_whole(self.folder / DONE, json.dumps(asdict(done)).encode())

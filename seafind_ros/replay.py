@@ -48,7 +48,7 @@ def replay(
 ) -> Summary:
     """Search a dive and write its results. Whatever can be read is used, even if the rest is damaged."""
     settings, dive_id, faults = settings or Settings(), new_dive_id(), Faults()
-    dive = open_dive(path, settings)
+    dive = open_dive(path, settings, for_sidescan=bool(baseline))
     if baseline and not dive.ping_count:
         raise DiveError(f"{path} holds no sidescan to compare with the baseline")
     if not baseline and not dive.frame_count:
@@ -102,7 +102,10 @@ def build_baseline(
 ) -> tuple[list[str], str]:
     """Store the dives' sidescan as a baseline. Returns remarks, and what could not be read, if anything."""
     settings, faults = settings or Settings(), Faults()
-    dives, networks = [open_dive(path, settings) for path in paths], Networks(model, settings.inference)
+    dives, networks = (
+        [open_dive(path, settings, for_sidescan=True) for path in paths],
+        Networks(model, settings.inference),
+    )
     with new_folder(output) as built, closing(Baseline(built, write=True)) as baseline:
         for path, dive in zip(paths, dives, strict=True):
             if not dive.ping_count:

@@ -82,7 +82,7 @@ class CameraSettings(Group):
     )
     calibration: str = Field(
         default="",
-        description="For a folder of images: a ROS calibration YAML or an ACFR .calib. Empty looks beside the images.",
+        description="For a folder of images: a ROS, OpenCV or ACFR calibration. Empty looks beside the images.",
     )
     pair_tolerance_s: Number = Field(
         default=0.02, ge=0, le=0.5, description="How far apart the stamps of a left and a right frame may be."
@@ -176,6 +176,15 @@ class NavigationSettings(Group):
     crs: str = Field(
         default="",
         description="The projection of a sonar log or a navigation file that gives metres, such as EPSG:32619.",
+    )
+    table: str = Field(
+        default="", description="For a folder of images: its navigation table. Empty looks beside the images."
+    )
+    altitude_m: Number = Field(
+        default=0.0,
+        ge=0,
+        le=100,
+        description="For a folder of images: the height above the seabed wherever none is stated. 0 assumes none.",
     )
     drift_percent: Number = Field(
         default=1.0, ge=0, le=100, description="Dead-reckoning error, one sigma, as a share of the distance run."

@@ -52,7 +52,7 @@ def of_frames(run: Path, labels: list[Row], prevalence: float | None) -> Evaluat
     names = [frame["frame"].removeprefix("./") for frame in frames]
     known = {name.lower(): name for name in names}
     for label in labels:
-        if (name := known.get(frame_key(label.cells["frame"]))) is None:
+        if (name := known.get(label.cells["frame"].lower()) or known.get(frame_key(label.cells["frame"]))) is None:
             raise DiveError(f"{label.place}: the dive has no frame {label.cells['frame']}; frames.csv names its frames")
         truths[name].append(label)
     ranking = Ranking(

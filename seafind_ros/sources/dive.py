@@ -8,50 +8,50 @@ from seafind_ros.core.errors import DiveError
 from seafind_ros.core.progress import Progress
 from seafind_ros.core.records import Frame, Ping, Record
 from seafind_ros.core.settings import Settings
+from seafind_ros.sources.calibration import is_calibration
 from seafind_ros.sources.channels import Dive
 from seafind_ros.sources.folder import SUFFIXES as IMAGES
 from seafind_ros.sources.folder import Folder
 from seafind_ros.sources.jsf import read_jsf
+from seafind_ros.sources.listing import files_below, is_hidden, sort_pictures
 from seafind_ros.sources.logs import SonarLog
+from seafind_ros.sources.names import listed, natural_order, printable
 
 BAGS = (".mcap", ".db3", ".bag", ".mcap.zstd", ".db3.zstd", ".bag.active")
-MAX_FOLDERS = 200  # that are searched below a dive's own
+LOGS = (".xtf", ".jsf")
+_ACFR_IMAGE_FOLDER = re.compile(r"i\d{8}_\d{6}.*")
 
 
-def open_dive(path: Path, settings: Settings) -> Dive:
-    files = files_in(path.parent if path.name == "metadata.yaml" else path)
-    if bags := _ending(files, BAGS):
-        from seafind_ros.sources.bag import Bag  # noqa: PLC0415
+def open_dive(path: Path, settings: Settings, *, for_sidescan: bool = False) -> Dive:
+    """One recording, with a remark on any other beside it. `for_sidescan` takes sonar logs before images."""
+    if path.name == "metadata.yaml":
+        path = path.parent
+    own = files_in(path)
+    root = path if path.is_dir() else path.parent
+    files, unreadable = files_below(path) if path.is_dir() else (own, [])
+    pictures = sort_pictures(root, _ending(files, IMAGES), files)
+    logs = _ending(own, (".xtf",)) or _ending(own, (".jsf",))
 
-        return Bag(bags, settings.topics)
-    if logs := _ending(files, (".xtf",)):
-        from seafind_ros.sources.xtf import read_xtf  # noqa: PLC0415
+    dive: Dive
+    if used := _ending(own, BAGS):
+        dive = _open_bag(used, settings)
+    elif logs and (for_sidescan or not _is_camera_survey(pictures.survey, logs, files)):
+        used = logs
+        dive = _open_logs(logs, settings)
+    elif used := pictures.survey:
+        others = [file for file in files if file.suffix.lower() not in IMAGES]
+        dive = Folder(root, used, others + _acfr_files_around(path), settings)
+        dive.remarks += [f"not searched, as {why}: {listed(own, root)}" for why, own in pictures.passed_over.items()]
+    else:
+        below = _ending(files, (*BAGS, *LOGS))
+        hint = f"; give one of the recordings below it: {listed(below, root)}" if below else ""
+        raise DiveError(f"{printable(path)} is not a rosbag, an XTF or JSF file, or a folder of images{hint}")
 
-        return SonarLog(logs, read_xtf, settings)
-    if logs := _ending(files, (".jsf",)):
-        return SonarLog(logs, read_jsf, settings)
-
-    # An ACFR dive keeps its images in one folder below, and its poses in another.
-    below = {folder: files_in(folder) for folder in _folders(path)[:MAX_FOLDERS]}
-    pictured = [path] if _ending(files, IMAGES) else [folder for folder in below if _ending(below[folder], IMAGES)]
-    if len(pictured) > 1:
-        raise DiveError(f"several folders hold images: {', '.join(map(str, pictured))}; give one of them")
-    if not pictured:
-        raise DiveError(f"{path} is not a rosbag, an XTF or JSF file, or a folder of images")
-    own = files + below.get(pictured[0], [])
-    around = [
-        file for folder, found in below.items() if folder != pictured[0] for file in _ending(found, (".data", ".calib"))
-    ]
-    if path.is_dir() and re.fullmatch(r"i\d{8}_\d{6}.*", path.name):  # the images' own folder, within such a dive
-        around += [
-            file
-            for folder in _folders(path.resolve().parent)
-            for file in _ending(files_in(folder), (".data", ".calib"))
-        ]
-    others = [file for file in own if file.suffix.lower() not in IMAGES] + around
-    return Folder(
-        _ending(files if pictured == [path] else below[pictured[0]], IMAGES), list(dict.fromkeys(others)), settings
-    )
+    if unread := sorted({*_ending(files, (*BAGS, *LOGS)), *pictures.survey} - set(used), key=natural_order):
+        dive.remarks.append(f"not read, as a run takes one recording: {listed(unread, root)}")
+    if unreadable:
+        dive.remarks.append(f"these folders cannot be read: {listed(unreadable, root)}")
+    return dive
 
 
 def with_progress(dive: Dive, report: Callable[[str], None], progress: Progress, label: str) -> Iterator[Record]:
@@ -71,19 +71,40 @@ def with_progress(dive: Dive, report: Callable[[str], None], progress: Progress,
 def files_in(path: Path) -> list[Path]:
     """A folder's files in natural order, without hidden ones; or the one file."""
     if not path.exists():
-        raise DiveError(f"{path} does not exist")
-    files = sorted(path.iterdir(), key=_natural) if path.is_dir() else [path]
-    return [file for file in files if file.is_file() and not file.name.startswith((".", "~$"))]
+        raise DiveError(f"{printable(path)} does not exist")
+    files = sorted(path.iterdir(), key=natural_order) if path.is_dir() else [path]
+    return [file for file in files if file.is_file() and not is_hidden(file.name)]
 
 
-def _folders(path: Path) -> list[Path]:
-    return sorted((folder for folder in path.glob("[!._]*") if folder.is_dir()), key=_natural)
+def _open_bag(files: list[Path], settings: Settings) -> Dive:
+    from seafind_ros.sources.bag import Bag  # noqa: PLC0415
+
+    return Bag(files, settings.topics)
+
+
+def _open_logs(files: list[Path], settings: Settings) -> Dive:
+    if files[0].suffix.lower() == ".jsf":
+        return SonarLog(files, read_jsf, settings)
+    from seafind_ros.sources.xtf import read_xtf  # noqa: PLC0415
+
+    return SonarLog(files, read_xtf, settings)
+
+
+def _is_camera_survey(images: list[Path], logs: list[Path], files: list[Path]) -> bool:
+    """Whether these are more than the waterfalls and charts that lie beside sonar logs."""
+    log_stems = tuple(log.stem for log in logs)
+    frames = [image for image in images if not image.stem.startswith(log_stems)]
+    return len(frames) > len(logs) or (bool(frames) and any(map(is_calibration, files)))
+
+
+def _acfr_files_around(path: Path) -> list[Path]:
+    """An ACFR dive keeps its poses and calibration in a folder beside that of its images."""
+    if not (path.is_dir() and _ACFR_IMAGE_FOLDER.fullmatch(path.resolve().name)):
+        return []
+    own = path.resolve()
+    found = [file for pattern in ("[!._]*/*.data", "[!._]*/*.calib") for file in own.parent.glob(pattern)]
+    return sorted((file for file in found if file.parent != own and not is_hidden(file.name)), key=natural_order)
 
 
 def _ending(files: list[Path], suffixes: tuple[str, ...]) -> list[Path]:
     return [file for file in files if file.name.lower().endswith(suffixes)]
-
-
-def _natural(path: Path) -> list[str | int]:
-    """Sorts 2.tif before 10.tif."""
-    return [int(part) if index % 2 else part.lower() for index, part in enumerate(re.split(r"([0-9]+)", path.name))]

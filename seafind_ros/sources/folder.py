@@ -1,150 +1,233 @@
 """A folder of images, with whatever navigation and calibration lie beside them."""
 
-import re
+import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from dataclasses import replace
 from heapq import merge
-from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 
-from seafind_ros.core.errors import DiveError, MessageError
-from seafind_ros.core.records import LOGGED_BODY, SECOND_NS, SIDES, Frame, Mount, Record, Side
+from seafind_ros.core.errors import MessageError
+from seafind_ros.core.records import LOGGED_BODY, SECOND_NS, Frame, Mount, Record, Side
 from seafind_ros.core.settings import Settings
 from seafind_ros.navigation.frames import CAMERA_DOWN
-from seafind_ros.sources import poses
-from seafind_ros.sources.calibration import is_calibration, read_calibration
-from seafind_ros.sources.channels import (
-    ALTITUDE,
-    CAMERA_INFO,
-    CAMERAS,
-    COMPRESSED,
-    FIX,
-    MOUNTS,
-    ODOMETRY,
-)
-from seafind_ros.sources.images import ImageFile
-from seafind_ros.sources.lenses import Intrinsics
+from seafind_ros.sources import acfr
+from seafind_ros.sources.calibration import is_calibration
+from seafind_ros.sources.channels import ALTITUDE, CAMERA_INFO, CAMERAS, COMPRESSED, FIX, MOUNTS, ODOMETRY, Channel
+from seafind_ros.sources.geotags import Geotagger, Geotags
+from seafind_ros.sources.images import ImageFile, stated_size_px
 from seafind_ros.sources.logged import LoggedTrack
-from seafind_ros.sources.table import MissingColumnsError
+from seafind_ros.sources.names import beside, fitting_names, listed, named_file, natural_order, pattern, printable
+from seafind_ros.sources.pairs import ACFR_NAME, stereo_pairs
+from seafind_ros.sources.poses import Pose, check_reach
+from seafind_ros.sources.rig import Rig, find_rig, named_rig
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".webp")
-FRAME_PERIOD_NS = SECOND_NS // 5  # files without stamps are numbered at a camera's usual rate
-RESULTS = ("detections.csv", "contacts.csv")
-_ACFR = re.compile(r"(.*)_([lr])([cm])16$")
+FRAME_PERIOD_NS = SECOND_NS // 5  # pictures without times are numbered at a camera's usual rate
+PAUSE_NS = 30 * SECOND_NS  # no pose or altitude is ever interpolated over more
+MAX_STEP_M = 20.0  # pictures that are further apart belong to different stations
+
+Stamped = tuple[int, Record]  # with its time on navigation's clock
 
 
 class Folder:
     ping_count = 0
 
-    def __init__(self, images: list[Path], others: list[Path], settings: Settings) -> None:
-        self._plane = LoggedTrack(settings.navigation.crs)
-        self.sources, self.unused, self.remarks = {}, list[str](), list[str]()
-        self._poses, self._camera_posed = self._read_poses(others)
-        self._by_name = {pose.names[0]: pose for pose in self._poses if pose.names}
+    def __init__(self, root: Path, images: list[Path], others: list[Path], settings: Settings) -> None:
+        self._root, self._settings = root, settings
+        self._offset_ns = round(settings.clocks.camera_s * SECOND_NS)
 
-        # A right picture is one that the poses say is, or that is named as ACFR's are.
-        stems = {poses.stem(path.name): path for path in images}
-        partners = {pose.names[0]: pose.names[1] for pose in self._poses if pose.names[1:]}
-        partners |= {f"{m[1]}_l{kind}16": m[0] for m in map(_ACFR.match, stems) if m and m[2] == "r" for kind in "cm"}
-        rights = set(partners.values())
-        lefts = [path for path in images if poses.stem(path.name) not in rights] or images
-        self._pairs = [(left, stems.get(partners.get(poses.stem(left.name), ""))) for left in lefts]
-        self.is_timed = True
-        self.frame_count, self._stamps = len(lefts), self._stamped(lefts)
-        self.sources[CAMERAS["left", COMPRESSED]] = f"{len(lefts)} images"
-        if count := sum(bool(right) for _, right in self._pairs):
-            self.sources[CAMERAS["right", COMPRESSED]] = f"{count} images"
+        # Part the left camera's pictures from the right's.
+        pose_file = _acfr_pose_file(others, settings)
+        stereo_poses = acfr.read_stereo_poses(pose_file, settings.navigation.fix_sigma_m) if pose_file else []
+        tolerance_ns = round(settings.camera.pair_tolerance_s * SECOND_NS)
+        pairs = stereo_pairs(root, images, tolerance_ns, _stated_pairs(stereo_poses, images))
+        self._rights = pairs.rights
 
-        named = Path(settings.camera.calibration).expanduser() if settings.camera.calibration else None
-        files = (
-            [named] if named else [path for path in others if is_calibration(path) and "right" not in path.name.lower()]
-        )
-        if len(files) > 1:
-            raise DiveError(
-                f"several calibrations fit: {', '.join(map(str, files))}; choose with --set camera.calibration=FILE"
-            )
-        self._lenses = dict(zip(SIDES, read_calibration(files[0]) if files else (), strict=False))
-        self.sources |= {CAMERAS[side, CAMERA_INFO]: files[0].name for side in self._lenses}
-        self._tagged = not self._poses and poses.tagged_pose(lefts[0], self._plane) is not None
-        if self._tagged:
-            self.sources |= dict.fromkeys(
-                (MOUNTS, ODOMETRY, FIX, ALTITUDE, CAMERAS["left", CAMERA_INFO]), "the GeoTIFF tags"
-            )
-            self.remarks.append("GeoTIFF frames state no depth, so their seabed is put at 0 m")
+        # Find when and where each was taken.
+        geotagger = Geotagger(root, pairs.lefts, settings)
+        self._geotags = geotagger.from_acfr(pose_file, stereo_poses) if pose_file else geotagger.from_files(others)
+        strays = _strays(pairs.lefts, self._geotags, self._offset_ns)
+        lefts = sorted(set(pairs.lefts) - set(strays), key=natural_order)
+        self._stamps_ns = _schedule(lefts, self._geotags, self._offset_ns)
+        check_reach(self._poses(), self._geotags.source)
+
+        self._rig = self._find_rig(others, lefts, pairs.side)
+        self._names = _frame_names(lefts)
+        self.frame_count = len(lefts)
+        self.is_timed = all(left in self._geotags.stamps_ns for left in lefts)
+        self.sources = self._sources()
+        self.unused = [printable(name) for name in geotagger.unused]
+        self.remarks = [printable(remark) for remark in (*geotagger.remarks, *self._lacks())]
+        if strays:
+            self.remarks.append(f"not searched, as unlike the frames and without a position: {listed(strays, root)}")
+        if pairs.unpaired:
+            self.remarks.append(f"not searched, as right pictures without a left one: {listed(pairs.unpaired, root)}")
 
     def records(self, report: Callable[[str], None]) -> Iterator[Record]:
-        start_ns = self._stamps[0]
-        for side, lens in self._lenses.items() if self._camera_posed else ():
-            yield Mount(LOGGED_BODY, side, CAMERA_DOWN @ lens.left_from_camera)
-        if self._tagged:
-            yield Mount(LOGGED_BODY, "left", CAMERA_DOWN)
-        for side, lens in self._lenses.items() if not self._tagged else ():
+        yield from self._mounts()
+        for side, lens in self._rig.lenses.items():
             try:
-                yield Intrinsics(lens.size_px, lens.matrix, lens.distortion, lens.model).record(side, start_ns, side)
+                # The mounts carry the baseline, once it has been checked.
+                intrinsics = replace(lens.intrinsics, rig_from_camera=None)
+                yield intrinsics.record(side, min(self._stamps_ns.values()), side)
             except MessageError as error:
-                report(f"{self.sources[CAMERAS[side, CAMERA_INFO]]}: {error}")
-        timed = sorted((pose for pose in self._poses if not pose.names), key=lambda pose: pose.stamp_ns or 0)
-        navigation = (record for pose in timed for record in pose.records(pose.stamp_ns or 0, self._plane))
-        yield from merge(navigation, self._frames(), key=attrgetter("stamp_ns"))
+                report(printable(f"{lens.path.name}: {error}"))
+        track = LoggedTrack(self._settings.navigation.crs)
+        navigation = (
+            (timed.stamp_ns, record)
+            for timed in self._geotags.track
+            for record in self._pose_records(timed.pose, timed.stamp_ns, track)
+        )
+        for _, record in merge(navigation, self._frames(track), key=lambda stamped: stamped[0]):
+            yield record
 
-    def _frames(self) -> Iterator[Record]:
-        for stamp_ns, pair in zip(self._stamps, self._pairs, strict=True):
-            pose = self._by_name.get(poses.stem(pair[0].name))
-            if self._tagged and (tags := poses.tagged_pose(pair[0], self._plane)):
-                pose = tags[0]
-                yield Intrinsics(*tags[1:], np.zeros(0)).record("left", stamp_ns, "left")
-            if pose:
-                yield from pose.records(stamp_ns, self._plane)
-            for side, path in zip(SIDES[::-1], pair[::-1], strict=True):
-                if path:
-                    yield _frame(side, stamp_ns, path)
+    def _frames(self, track: LoggedTrack) -> Iterator[Stamped]:
+        """A frame keeps the camera's stamp, to which clocks.camera_s is added later. Its pose is stamped to suit."""
+        for left, stamp_ns in self._stamps_ns.items():
+            shifted_ns = stamp_ns + self._offset_ns
+            if intrinsics := self._geotags.intrinsics.get(left):
+                yield shifted_ns, intrinsics.record("left", stamp_ns, "left")
+            if pose := self._geotags.poses.get(left):
+                yield from ((shifted_ns, record) for record in self._pose_records(pose, shifted_ns, track))
+            if right := self._rights.get(left):
+                yield shifted_ns, Frame("right", stamp_ns, "right", printable(right.name), _image_file(right))
+            yield shifted_ns, Frame("left", stamp_ns, "left", self._names[left], _image_file(left))
 
-    def _read_poses(self, files: list[Path]) -> tuple[list[poses.Pose], bool]:
-        """And whether they are the camera's own."""
-        found = {}
-        for path in files:
-            if path.name.lower() == poses.ACFR_POSES:
-                found = {path: poses.acfr_poses(path, self._plane)}  # of several renavigations, the last
-        acfr = bool(found)
-        for path in () if acfr else files:
-            if path.suffix.lower() in (".csv", ".tsv") and path.name not in RESULTS:
-                self.unused.append(f"{path.name}, which has no columns for frame or time, latitude and longitude")
-                with suppress(MissingColumnsError):
-                    found[path] = poses.table_poses(path, self._plane)
-                    self.unused.pop()
-        if len(found) > 1:
-            raise DiveError(f"several navigation files fit: {', '.join(map(str, found))}; keep one beside the images")
-        for path in found:
-            self.sources |= dict.fromkeys((ODOMETRY, FIX, ALTITUDE, *[MOUNTS] * acfr), path.name)
-        self.remarks += [] if found else [f"there is no navigation in {name}" for name in self.unused]
-        return next(iter(found.values()), []), acfr
+    def _pose_records(self, pose: Pose, stamp_ns: int, track: LoggedTrack) -> list[Record]:
+        if not (pose.altitude_m or 0) > 0:
+            pose = replace(pose, altitude_m=self._settings.navigation.altitude_m)
+        return pose.records(stamp_ns, track)
 
-    def _stamped(self, lefts: list[Path]) -> list[int]:
-        """From the poses or the names. Files that are merely numbered are kept too far apart to share a pose."""
-        own = [self._by_name.get(poses.stem(path.name)) for path in lefts]
-        stamps = [
-            (pose and pose.stamp_ns) or poses.stamp_in_name(path.name) for pose, path in zip(own, lefts, strict=True)
-        ]
-        if self._by_name and not any(own):
-            raise DiveError(f"{self.sources[ODOMETRY]} names none of the images, such as {lefts[0].name}")
-        if all(stamps) and (not self._by_name or all(own) or self._camera_posed):
-            return [stamp or 0 for stamp in stamps]
-        if self._poses and not self._by_name:
-            raise DiveError(
-                f"{self.sources[ODOMETRY]} goes by time, but the images' names hold none: add a column of their names"
+    def _mounts(self) -> Iterator[Mount]:
+        if self._geotags.is_of_camera:
+            yield Mount(LOGGED_BODY, "left", CAMERA_DOWN)
+        if (left_from_right := self._rig.left_from_right()) is not None:
+            yield Mount("left", "right", left_from_right)
+
+    def _poses(self) -> list[Pose]:
+        own = [self._geotags.poses[left] for left in self._stamps_ns if left in self._geotags.poses]
+        return own or [timed.pose for timed in self._geotags.track]
+
+    def _find_rig(self, others: list[Path], lefts: list[Path], side: Side) -> Rig:
+        if self._geotags.intrinsics:
+            return Rig({})
+        image_px = stated_size_px(lefts[len(lefts) // 2])
+        if name := self._settings.camera.calibration:
+            return named_rig(named_file(name, self._root, "camera.calibration"), image_px)
+        files = [path for path in others if is_calibration(path)]
+        return find_rig(self._root, beside(files, [*lefts, *self._rights.values()]) or files, image_px, side)
+
+    def _sources(self) -> dict[Channel, str]:
+        sources = dict[Channel, str]()
+        if source := self._geotags.source:
+            sources |= dict.fromkeys((ODOMETRY, FIX, ALTITUDE), source)
+        if self._geotags.is_of_camera:
+            sources[MOUNTS] = source
+        sources[CAMERAS["left", COMPRESSED]] = f"{self.frame_count} images"
+        if self._rights:
+            sources[CAMERAS["right", COMPRESSED]] = f"{len(self._rights)} images"
+        if self._geotags.intrinsics:
+            sources[CAMERAS["left", CAMERA_INFO]] = source
+        for side, lens in self._rig.lenses.items():
+            sources[CAMERAS[side, CAMERA_INFO]] = printable(lens.path.name)
+        return sources
+
+    def _lacks(self) -> Iterator[str]:
+        """Why some pictures will have no position, or no stereo range."""
+        has_stereo = bool(self._rights) and self._rig.left_from_right() is not None
+        if self._rights and not has_stereo:
+            yield (
+                f"the right camera's {len(self._rights)} pictures were not used: "
+                "stereo range takes a calibration of both cameras, with the baseline in metres"
             )
-        self.is_timed = False
-        # A picture with no pose of its own must not be given one from its neighbours.
-        gaps = [
-            bool(self._by_name) and not (pose and before) for pose, before in zip(own, [own[0], *own], strict=False)
-        ]
-        return np.cumsum([FRAME_PERIOD_NS + 30 * SECOND_NS * gap for gap in gaps]).tolist()
+        if not (source := self._geotags.source):
+            return
+        if self._geotags.track:
+            if unplaced := self._between_rows():
+                yield (
+                    f"{listed(unplaced, self._root)} got no position, for want of rows in {source} either side "
+                    f"and within navigation.max_gap_s ({self._settings.navigation.max_gap_s:g} s) of each other"
+                )
+        elif unplaced := [left for left in self._stamps_ns if left not in self._geotags.poses]:
+            yield f"there is no position and heading for {listed(unplaced, self._root)} in {source}"
+        has_altitude = self._settings.navigation.altitude_m or any((pose.altitude_m or 0) > 0 for pose in self._poses())
+        if not has_altitude and not has_stereo:
+            yield f"there is no height above the seabed in {source}: if it was steady, set navigation.altitude_m"
+
+    def _between_rows(self) -> list[Path]:
+        """The pictures for which no pose can be interpolated."""
+        rows_ns = np.array([timed.stamp_ns for timed in self._geotags.track])
+        stamps_ns = np.array(list(self._stamps_ns.values())) + self._offset_ns
+        before, after = np.searchsorted(rows_ns, stamps_ns, "right") - 1, np.searchsorted(rows_ns, stamps_ns)
+        gaps_ns = rows_ns.take(after, mode="clip") - rows_ns.take(before, mode="clip")
+        lacks = (before < 0) | (after == len(rows_ns)) | (gaps_ns > self._settings.navigation.max_gap_s * SECOND_NS)
+        return [left for left, lack in zip(self._stamps_ns, lacks, strict=True) if lack]
 
 
-def _frame(side: Side, stamp_ns: int, path: Path) -> Frame:
+def _acfr_pose_file(files: list[Path], settings: Settings) -> Path | None:
+    """Of several renavigations, the last."""
+    found = [path for path in files if path.name.lower() == acfr.POSE_FILE]
+    return found[-1] if found and not settings.navigation.table else None
+
+
+def _stated_pairs(stereo_poses: list[acfr.StereoPose], images: list[Path]) -> dict[Path, Path]:
+    if not stereo_poses:
+        return {}
+    lefts = fitting_names([own.left_name for own in stereo_poses], images)
+    rights = fitting_names([own.right_name for own in stereo_poses], images)
+    right_of_line = {indices[-1]: image for image, indices in rights.items() if image not in lefts}
+    return {left: right_of_line[indices[-1]] for left, indices in lefts.items() if indices[-1] in right_of_line}
+
+
+def _strays(images: list[Path], geotags: Geotags, offset_ns: int) -> list[Path]:
+    """A chart or a snapshot from the deck has no navigation, and is neither named nor sized like the frames."""
+    placed = set(geotags.poses)
+    if geotags.track:
+        span_ns = range(geotags.track[0].stamp_ns - offset_ns, geotags.track[-1].stamp_ns - offset_ns + 1)
+        placed = {image for image, stamp_ns in geotags.stamps_ns.items() if stamp_ns in span_ns}
+    patterns = {pattern(image) for image in placed}
+    odd = [image for image in images if image not in placed and pattern(image) not in patterns]
+    if not 0 < len(odd) <= len(placed):
+        return []
+    sizes_px = {stated_size_px(image) for image in placed}
+    return [image for image in odd if stated_size_px(image) not in sizes_px]
+
+
+def _schedule(images: list[Path], geotags: Geotags, offset_ns: int) -> dict[Path, int]:
+    """Each picture's stamp, in the order of search. Those without a time are given one after all the rest."""
+    timed = sorted((image for image in images if image in geotags.stamps_ns), key=geotags.stamps_ns.__getitem__)
+    stamps_ns = {image: geotags.stamps_ns[image] for image in timed}
+    last_ns = max([*stamps_ns.values(), *(row.stamp_ns - offset_ns for row in geotags.track[-1:])], default=0)
+    earlier = None
+    for image in images:
+        if image not in stamps_ns:
+            is_next = _follows(image, earlier, geotags) if earlier else not last_ns
+            last_ns += FRAME_PERIOD_NS if is_next else FRAME_PERIOD_NS + PAUSE_NS
+            stamps_ns[image] = last_ns
+            earlier = image
+    return stamps_ns
+
+
+def _follows(image: Path, earlier: Path, geotags: Geotags) -> bool:
+    """Whether it may have been taken just after. A picture with no pose must not be given its neighbours'."""
+    if not geotags.poses:
+        return image.parent == earlier.parent
+    pose, earlier_pose = geotags.poses.get(image), geotags.poses.get(earlier)
+    return pose is not None and earlier_pose is not None and pose.distance_m(earlier_pose) < MAX_STEP_M
+
+
+def _frame_names(images: list[Path]) -> dict[Path, str]:
+    """With their folders, if some of them share a name."""
+    if len({image.name.lower() for image in images}) == len(images):
+        return {image: printable(image.name) for image in images}
+    common = os.path.commonpath([image.parent for image in images])
+    return {image: printable(image.relative_to(common).as_posix()) for image in images}
+
+
+def _image_file(path: Path) -> ImageFile:
     # ACFR's colour frames hold a Bayer mosaic, until they are converted.
-    mosaic = (found := _ACFR.match(poses.stem(path.name))) and found[3] == "c"
-    kind = "bayer_rggb16; " * bool(mosaic) + path.suffix[1:].lower()
-    return Frame(side, stamp_ns, side, path.name, ImageFile(path, kind))
+    found = ACFR_NAME.fullmatch(path.stem)
+    encoding = "bayer_rggb16; " if found and found["kind"].lower() == "c" else ""
+    return ImageFile(path, encoding + path.suffix[1:].lower())

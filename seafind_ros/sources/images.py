@@ -2,11 +2,15 @@
 
 import re
 import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import MessageError
@@ -17,6 +21,18 @@ SMALLEST_PX, NARROWEST = 32, 10
 JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 JPEG_FRAMES = set(range(0xFFC0, 0xFFD0)) - {0xFFC4, 0xFFC8, 0xFFCC}  # the others among them are tables
 PNG_START = b"\x89PNG"
+# What Pillow raises for a file that is missing, damaged or too large.
+UNREADABLE = (
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    ArithmeticError,
+    SyntaxError,
+    EOFError,
+    struct.error,
+    Image.DecompressionBombError,
+)
 # A root is quick; a power is not.
 _GAMMA_FROM_ROOT = (255 * np.linspace(0, 1, 256) ** (2 / 2.2)).round().astype(np.uint8)
 _JPEG_SEGMENT = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")  # a marker with a length; decoders skip all else
@@ -52,6 +68,23 @@ class ImageFile:
         except OSError as error:
             raise MessageError(str(error)) from None
         return compressed_picture(content, self.format, longest_px)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    """For its header and tags. Pillow's warnings are of damaged tags, and of pixels that are never decoded here."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        with Image.open(path, formats=("JPEG", "PNG", "TIFF", "BMP", "PPM", "WEBP")) as image:
+            yield image
+
+
+def stated_size_px(path: Path) -> tuple[int, int] | None:
+    try:
+        with opened(path) as image:
+            return image.size
+    except UNREADABLE:
+        return None
 
 
 def raw_pixels(

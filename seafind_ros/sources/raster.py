@@ -1,5 +1,6 @@
 """Sidescan images and GeoTIFF mosaics, read a window at a time."""
 
+import io
 import warnings
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from rasterio.windows import Window
 
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import DiveError
+from seafind_ros.sources.names import printable
 
 WGS84 = "EPSG:4326"
 COLOUR_BANDS = 3
@@ -26,7 +28,7 @@ class Raster:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", NotGeoreferencedWarning)
-                self._file = rasterio.open(path.resolve())
+                self._file = rasterio.open(_for_gdal(path))
         except (RasterioError, OSError):
             raise DiveError(f"{path} is not an image or a GeoTIFF") from None
         self.shape: tuple[int, int] = self._file.shape
@@ -79,3 +81,9 @@ class Raster:
             cv2.warpAffine(planes, local, shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
         )
         return np.where(cover > 0.5, total / np.maximum(cover, 0.5), 0)  # noqa: PLR2004
+
+
+def _for_gdal(path: Path) -> Path | io.BytesIO:
+    """GDAL takes only names in UTF-8, so any other file is given to it from memory."""
+    resolved = path.resolve()
+    return resolved if printable(resolved) == str(resolved) else io.BytesIO(resolved.read_bytes())

@@ -1,6 +1,8 @@
 """One dive as an ACFR folder, as images with a navigation table, and as GeoTIFFs."""
 
+import os
 import shutil
+import sys
 from dataclasses import replace
 from datetime import datetime, timezone
 
@@ -10,19 +12,16 @@ import pytest
 import rasterio
 import rasterio.warp
 from helpers import SHORT, contacts, errors_m, metres_between, place, rows, settings
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from seafind_ros.core.errors import DiveError, SeafindError
+from seafind_ros.core.errors import DiveError
 from seafind_ros.navigation import frames
 from seafind_ros.replay import replay
 from seafind_ros.simulation.recording import mosaic, true_position
 from seafind_ros.simulation.survey import Scenery
+from seafind_ros.sources.acfr import read_stereo_poses
 from seafind_ros.sources.calibration import read_calibration
 from seafind_ros.sources.logged import LoggedTrack
-from seafind_ros.sources.poses import acfr_poses
-from seafind_ros.sources.table import read_table
 
 TIMES = np.arange(0.2, 3.7, 0.4)
 MOUNT = {"mounts__camera": [0.4, 0.05, -0.15, 0, 0, 0]}
@@ -42,73 +41,66 @@ def name(time_s, side):
 def assert_found(folder, output, **values):
     summary = replay(folder, output, settings=settings(**values))
     found = contacts(output)
-    assert (summary.fault, len(found), max(errors_m(SHORT, found)) < 0.05) == ("", 2, True)
+    assert summary.fault == ""
+    assert len(found) == 2
+    assert max(errors_m(SHORT, found)) < 0.05
     assert [contact["depth_m"] for contact in found] == pytest.approx([20, 20], abs=0.15)
+
+
+def acfr_line(time_s, map_from_camera, right):
+    ned_from_camera = frames.ENU_FROM_NED @ map_from_camera
+    place = true_position(SHORT, *map_from_camera[:2, 3])
+    angles_rad = Rotation.from_matrix(ned_from_camera[:3, :3]).as_euler("xyz")
+    names = f"{name(time_s, 'LC')}.png", f"{name(time_s, right)}.png"
+    altitude_m = 20 - ned_from_camera[2, 3]
+    fields = (0, 1_619_745_600 + time_s, *place, *ned_from_camera[:3, 3], *angles_rad, *names, altitude_m, 1.2, 0)
+    return " \t".join(map(str, fields))
+
+
+def acfr_calibration():
+    lens = (612, 512, *SHORT.camera_matrix.ravel(), *SHORT.distortion[:4], *np.eye(3).ravel())
+    return "2\n\n" + "\n".join(" ".join(map(str, (*lens, x_m, 0, 0))) for x_m in (0, -0.07))
 
 
 @pytest.mark.parametrize(("right", "raw"), [("RM", True), ("RC", False)])
 def test_an_acfr_dive(tmp_path, right, raw):
-    images, renav, scenery, lines = tmp_path / "r/i20210430_012000_cv", tmp_path / "r/renav20210501", Scenery(SHORT), []
+    images, renav = tmp_path / "r/i20210430_012000_cv", tmp_path / "r/renav20210501"
     images.mkdir(parents=True)
     renav.mkdir()
-    for number, time_s in enumerate(TIMES):
+    scenery = Scenery(SHORT)
+    lines = ["% STEREO_POSE_FILE VERSION 2", "ORIGIN_LATITUDE -35", "ORIGIN_LONGITUDE 150"]
+    for time_s in TIMES:
         poses = [SHORT.map_from_body(time_s) @ SHORT.body_from_camera(side) for side in (0, 1)]
-        left, other = map(scenery.photograph, poses)
-        grey = cv2.cvtColor(other, cv2.COLOR_BGR2GRAY)
-        forms = (
-            (mosaic(cv2.resize(left, None, fx=2, fy=2), "rggb"), grey.astype(np.uint16) * 16) if raw else (left, other)
-        )
-        for side, pixels in zip(("LC", right), forms, strict=True):
+        left_pixels, right_pixels = map(scenery.photograph, poses)
+        if raw:
+            left_pixels = mosaic(cv2.resize(left_pixels, None, fx=2, fy=2), "rggb")
+            right_pixels = cv2.cvtColor(right_pixels, cv2.COLOR_BGR2GRAY).astype(np.uint16) * 16
+        for side, pixels in (("LC", left_pixels), (right, right_pixels)):
             cv2.imwrite(str(images / f"{name(time_s, side)}.{'tif' if raw else 'png'}"), pixels)
-        ned = frames.ENU_FROM_NED @ poses[0]
-        numbers = (
-            1_619_745_600 + time_s,
-            *true_position(SHORT, *poses[0][:2, 3]),
-            *ned[:3, 3],
-            *Rotation.from_matrix(ned[:3, :3]).as_euler("xyz"),
-        )
-        lines.append(
-            " \t".join(
-                map(
-                    str,
-                    (
-                        number,
-                        *numbers,
-                        f"{name(time_s, 'LC')}.png",
-                        f"{name(time_s, right)}.png",
-                        20 - ned[2, 3],
-                        1.2,
-                        0,
-                    ),
-                )
-            )
-        )
-    (renav / "stereo_pose_est.data").write_text(
-        "% STEREO_POSE_FILE VERSION 2\nORIGIN_LATITUDE -35\nORIGIN_LONGITUDE 150\n" + "\n".join(lines)
-    )
-    cameras = [
-        (612, 512, *SHORT.camera_matrix.ravel(), *SHORT.distortion[:4], *np.eye(3).ravel(), x, 0, 0) for x in (0, -0.07)
-    ]
-    (renav / "rig.calib").write_text("2\n\n" + "\n".join(" ".join(map(str, camera)) for camera in cameras))
+        lines.append(acfr_line(time_s, poses[0], right))
+    (renav / "stereo_pose_est.data").write_text("\n".join(lines))
+    (renav / "rig.calib").write_text(acfr_calibration())
     assert_found(tmp_path / "r" if raw else images, tmp_path / "out")
     assert {row["range_source"] for row in rows(tmp_path / "out/detections.csv")} == {"stereo"}
     assert len(rows(tmp_path / "out/frames.csv")) == len(TIMES)
 
 
-def test_real_acfr_files(data):
-    poses = acfr_poses(data / "formats/stereo_pose_est.data", LoggedTrack(""))
-    steps_m = np.diff([pose.at_m for pose in poses], axis=0)
-    axes = np.array([pose.turn.as_matrix() for pose in poses[1:]])
+def test_real_acfr_poses(data):
+    poses = [own.pose for own in read_stereo_poses(data / "formats/stereo_pose_est.data", 2)]
+    track = LoggedTrack("")
+    steps_m = np.diff([track.metres(pose.latitude, pose.longitude) for pose in poses], axis=0)
+    axes = np.array([pose.enu_from_body.as_matrix() for pose in poses[1:]])
     # The vehicle goes the way that the top of its picture points, and it is trimmed alike on every heading.
     assert np.median((axes[:, :2, 0] * steps_m).sum(axis=1) / np.linalg.norm(steps_m, axis=1)) > 0.97
     trims = [np.median(axes[axes[:, 0, 0] * sign > 0.9, 2, 0]) for sign in (1, -1)]
     assert trims[0] * trims[1] > 0.002
-    left, right = read_calibration(data / "formats/ng2_20070520_subset1.calib")
-    assert (left.size_px, left.matrix[0, 0], right.left_from_camera[0, 3]) == (
-        (1360, 1024),
-        1711.824088,
-        pytest.approx(0.0695, abs=1e-4),
-    )
+
+
+def test_a_real_acfr_calibration(data):
+    left, right = (lens.intrinsics for lens in read_calibration(data / "formats/ng2_20070520_subset1.calib"))
+    assert left.size_px == (1360, 1024)
+    assert left.matrix[0, 0] == 1711.824088
+    assert right.rig_from_camera[0, 3] == pytest.approx(0.0695, abs=1e-4)
 
 
 @pytest.fixture(scope="module")
@@ -177,33 +169,16 @@ def test_a_picture_that_the_table_leaves_out_gets_no_position(pictures, tmp_path
     ]
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"image,lat,lon\na.jpg,1,2", "no heading column"),
-        (b"image,lat,lon,heading\na.jpg,1,2,3", "names none of the images"),
-        (b"image,lat,lon,heading\na.jpg,north,2,3", "line 2: latitude is 'north'"),
-        (b"image,lat,lon,heading\na.jpg,150.7,-35.1,3", "line 2: latitude is 150.7, which is out of range"),
-        (b"image,lat,lon,heading\na.jpg,-35,1,150,7,3", "more cells than the header"),
-        (b"image,easting,northing,heading\na.jpg,5e5,6e6,3", "set navigation.crs"),
-        ("image,lat,lon,heading\né.jpg,1,2,3".encode("utf-16"), "is not UTF-8"),
-    ],
-    ids=range(7),
-)
-def test_a_table_that_cannot_be_trusted_is_named(pictures, tmp_path, content, message):
-    (shutil.copytree(pictures, tmp_path / "dive") / "nav.csv").write_bytes(content)
-    with pytest.raises(SeafindError, match=message):
-        replay(tmp_path / "dive", tmp_path / "out")
-
-
-@given(st.lists(st.floats(-90, 90), min_size=1, max_size=5), st.sampled_from(",;\t"), st.booleans())
-def test_numbers_survive_any_delimiter(tmp_path_factory, values, delimiter, comma):
-    path = tmp_path_factory.mktemp("table") / "a.csv"
-    cells = [f'"{value!r}"'.replace(".", ",") if comma else repr(value) for value in values]
-    path.write_text("\n".join([f"x{delimiter}y", *(f"{cell}{delimiter} 1" for cell in cells)]))
-    assert [row.number("x") for row in read_table(path, ("x", "y"))[1]] == values
-    with pytest.raises(DiveError, match="needs a header with latitude"):
-        read_table(path, ("latitude",))
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_utf8_reaches_every_result(pictures, tmp_path):
+    folder = tmp_path / os.fsdecode(b"plong\xe9e")
+    folder.mkdir()
+    shutil.copy(pictures / f"{name(TIMES[0], 'é ')}.JPG", folder / os.fsdecode(b"r\xe9cif.jpg"))
+    (folder / os.fsdecode(b"temp\xe9rature.csv")).write_text("time,celsius")
+    summary = replay(folder, tmp_path / "out", settings=settings())
+    assert [row["frame"] for row in rows(tmp_path / "out/frames.csv")] == ["r%E9cif.jpg"]
+    assert "r%E9cif.jpg" in (tmp_path / "out/report.html").read_text()
+    assert "temp%E9rature.csv" in " ".join(summary.remarks)
 
 
 @pytest.mark.parametrize("turn_deg", [0, 115])
@@ -224,10 +199,8 @@ def test_georeferenced_frames(tmp_path, turn_deg):
         "EPSG:32755", "EPSG:4326", *zip(transform @ (column, row), strict=True)
     )
     (contact,) = contacts(tmp_path / "out")
-    assert (metres_between(place(contact), (latitude, longitude)) < 0.03, contact["length_m"]) == (
-        True,
-        pytest.approx(0.3, abs=0.05),
-    )
+    assert metres_between(place(contact), (latitude, longitude)) < 0.03
+    assert contact["length_m"] == pytest.approx(0.3, abs=0.05)
 
 
 @pytest.mark.parametrize(("name", "message"), [("stereo_pose_est.data", "holds no pose"), ("a.calib", "is empty")])
