@@ -15,8 +15,10 @@ from seafind_ros.core.settings import Settings
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.chain import DefaultChain
 from seafind_ros.sidescan.change.pair import compare_rasters
-from seafind_ros.sidescan.networks import Networks, inner, is_reportable
-from seafind_ros.sidescan.registration.alignment import align, search
+from seafind_ros.sidescan.networks import Networks, inner
+from seafind_ros.sidescan.objects import is_reportable
+from seafind_ros.sidescan.registration.alignment import align
+from seafind_ros.sidescan.registration.rigid import search
 from seafind_ros.training.pairs import make_pair
 
 MARGIN_PX, HIT_PX = 120, 10
@@ -65,9 +67,9 @@ def hard(backgrounds: Path, count: int = 150, model: Path | None = None) -> None
                 [(o.x, o.y) for o in pair.objects if o.passes == passes and both[int(o.y), int(o.x)]]
             ).reshape(-1, 2)
             truth -= pair.flow[truth[:, 1].astype(int), truth[:, 0].astype(int)]
-            spots = result.changes[kind]
-            spots = spots[[is_reportable(odds, length / 10, settings.sidescan) for odds, length in spots[:, 2:]]]
-            totals[ground] += (cdist(truth, spots[:, :2]) <= HIT_PX).any(axis=1).sum(), len(truth), len(spots)
+            found = [o for o in result.changes[kind] if is_reportable(o.log_odds, o.length_px / 10, settings.sidescan)]
+            found_px = np.reshape([o.position_px for o in found], (-1, 2))
+            totals[ground] += (cdist(truth, found_px) <= HIT_PX).any(axis=1).sum(), len(truth), len(found)
     for ground, (hits, changes, found) in totals.items():
         print(
             f"{ground}: F1 {2 * hits / (changes + found):.3f}, {hits:.0f} of {changes:.0f} found, "

@@ -48,11 +48,9 @@ def test_ten_metres_apart_across_tiles_at_any_resolution(tmp_path, scale):
     )
     assert_both(found, scale)
     flow = np.load(tmp_path / "out/flow.npy")
-    assert (flow.shape, flow.dtype, len(rows(tmp_path / "out/tiles.csv"))) == (
-        (400 * scale, 700 * scale, 2),
-        np.float32,
-        2,
-    )
+    assert flow.shape == (400 * scale, 700 * scale, 2)
+    assert flow.dtype == np.float32
+    assert len(rows(tmp_path / "out/tiles.csv")) == 2
     assert np.percentile(np.linalg.norm(flow / scale - (80, 60), axis=2), 90) < 1
 
 

@@ -72,11 +72,12 @@ def compare(
     from seafind_ros.cli.console import progress, warn
     from seafind_ros.core import settings
     from seafind_ros.geometry.coverage import in_words
+    from seafind_ros.outputs.comparison import CHANGES
 
     found = comparing.compare(
         before, after, output, resolution, sidescan_model, settings.load(config, overrides), progress
     )
-    typer.echo(f"Changes: {len(found.changes)}, in {output / comparing.CHANGES}")
+    typer.echo(f"Changes: {len(found.changes)}, in {output / CHANGES}")
     warn(in_words(found.areas_m2))
     if not found.aligned:
         warn("nothing could be aligned, so objects were matched: the seabed is featureless, or the two do not overlap")

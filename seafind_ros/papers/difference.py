@@ -7,6 +7,7 @@ import numpy as np
 
 from seafind_ros.core.arrays import Array
 from seafind_ros.sidescan import levels
+from seafind_ros.sidescan.objects import RasterObject
 
 MEDIAN_PX = 5
 SHORTEST_PX, LARGEST_PX2 = 5, 2000
@@ -31,13 +32,16 @@ def snippet(contrast: Array, x: float, y: float) -> Array:
     return cv2.getRectSubPix(contrast.astype(np.float32), (SNIPPET_PX, SNIPPET_PX), (float(x), float(y)))
 
 
-def changes(first: Array, second: Array, threshold: float, classify: Callable[[Array], float]) -> tuple[Array, Array]:
-    """For each raster, rows of x, y, log odds and length. A region goes to the pass that looks more like an object."""
-    planes, found = [levels.contrast(raster) for raster in (first, second)], (list[list[float]](), list[list[float]]())
+def changes(
+    first: Array, second: Array, threshold: float, classify: Callable[[Array], float]
+) -> tuple[list[RasterObject], list[RasterObject]]:
+    """What only each raster holds. A region goes to the pass in which it looks more like an object."""
+    planes = [levels.contrast(raster) for raster in (first, second)]
+    found: tuple[list[RasterObject], list[RasterObject]] = ([], [])
     stats = cv2.connectedComponentsWithStats(active(first, second, threshold).astype(np.uint8))[2]
     for left, top, width, height, _ in stats[1:].tolist():
         if min(width, height) >= SHORTEST_PX and width * height <= LARGEST_PX2:
             x, y = left + (width - 1) / 2, top + (height - 1) / 2
-            odds = [classify(snippet(plane, x, y)) for plane in planes]
-            found[int(np.argmax(odds))].append([x, y, max(odds), max(width, height)])
-    return np.array(found[0]).reshape(-1, 4), np.array(found[1]).reshape(-1, 4)
+            log_odds = [float(classify(snippet(plane, x, y))) for plane in planes]
+            found[int(np.argmax(log_odds))].append(RasterObject(x, y, max(log_odds), max(width, height)))
+    return found

@@ -14,6 +14,7 @@ from seafind_ros.papers import difference
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.chain import Chain, DefaultChain
 from seafind_ros.sidescan.networks import run_padded
+from seafind_ros.sidescan.objects import RasterObject
 from seafind_ros.sidescan.registration.alignment import Alignment
 
 MULTIPLES_PX = {"voxelmorph": 64, "lku": 32, "pix2pix": 256}  # that each network needs of a side
@@ -25,20 +26,18 @@ class PaperChain(Chain):
     def __init__(self, model: Path | None, settings: Settings) -> None:
         self._default = DefaultChain(model, settings)
         self.networks = self._default.networks
-        self._settings, self._steps = settings, settings.sidescan.alignment.split("_")
-        self._sessions = {}
-        for name in GRAPHS.keys() & {*self._steps, "snippets" if settings.sidescan.detector == "difference" else ""}:
-            if not (path := (model or folder.SIDESCAN_MODEL) / GRAPHS[name]).is_file():
-                raise ModelError(
-                    f"the paper's {name} network is not shipped: make a sidescan model with "
-                    "seafind train-sidescan --paper, and give that"
-                )
-            self._sessions[name] = Session(path, settings.inference, any_size=True)
+        self._settings = settings
+        self._steps = settings.sidescan.alignment.split("_")
+        needed = [step for step in self._steps if step in GRAPHS]
+        if settings.sidescan.detector == "difference":
+            needed.append("snippets")
+        self._sessions = {name: _session(name, model, settings) for name in needed}
 
     def align(self, fixed: Array, moving: Array, *, fine: bool = True) -> tuple[Alignment, Array]:
         if self._steps == ["seafind"]:
             return self._default.align(fixed, moving, fine=fine)
-        flow, here = orb_flow(fixed, moving), levels.grid(fixed.shape)
+        flow = orb_flow(fixed, moving)
+        here = levels.grid(fixed.shape)
         aligned = levels.moved(moving, flow)
         for step in self._steps:
             ours, theirs = (difference.normalised(raster) for raster in (fixed, aligned))
@@ -52,7 +51,7 @@ class PaperChain(Chain):
                 aligned = levels.moved(moving, flow)
         return Alignment(flow, 1.0), aligned  # the paper's chain never doubts its alignment
 
-    def changes(self, first: Array, second: Array) -> tuple[Array, Array]:
+    def changes(self, first: Array, second: Array) -> tuple[list[RasterObject], list[RasterObject]]:
         if self._settings.sidescan.detector == "seafind":
             return self._default.changes(first, second)
         classifier = self._sessions["snippets"]
@@ -72,18 +71,38 @@ class PaperChain(Chain):
         return np.ascontiguousarray(flow[: fixed.shape[0], : fixed.shape[1]])
 
 
+def _session(name: str, model: Path | None, settings: Settings) -> Session:
+    path = (model or folder.SIDESCAN_MODEL) / GRAPHS[name]
+    if not path.is_file():
+        raise ModelError(
+            f"the paper's {name} network is not shipped: make a sidescan model with "
+            "seafind train-sidescan --paper, and give that"
+        )
+    return Session(path, settings.inference, any_size=True)
+
+
 def orb_flow(fixed: Array, moving: Array) -> Array:
     """The flow of the homography between matched features. One that navigation rules out gives way to none."""
-    orb, here, margin = cv2.ORB.create(FEATURES), levels.grid(fixed.shape), (len(moving) - len(fixed)) // 2
-    (ours, our_codes), (theirs, their_codes) = (
+    here = levels.grid(fixed.shape)
+    margin_px = levels.margin_px(fixed, moving)
+    points_px = _matched_features(fixed, moving)
+    if len(points_px) < MIN_MATCHES:
+        return np.zeros_like(here)
+    homography, _ = cv2.findHomography(points_px[:, 0], points_px[:, 1] - margin_px, cv2.RANSAC, 5.0)
+    if homography is None:
+        return np.zeros_like(here)
+    flow = cv2.perspectiveTransform(here, homography) - here
+    return flow if np.abs(flow).max() <= margin_px else np.zeros_like(here)
+
+
+def _matched_features(fixed: Array, moving: Array) -> Array:
+    """Each match's x and y in the two rasters."""
+    orb = cv2.ORB.create(FEATURES)
+    (ours, our_descriptors), (theirs, their_descriptors) = (
         orb.detectAndCompute(levels.for_display(raster), cv2.erode(raster, np.ones((9, 9), np.uint8)))
         for raster in (fixed, moving)
     )
-    matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(our_codes, their_codes) if ours and theirs else ()
-    if len(matches) >= MIN_MATCHES:
-        places = np.array([(ours[match.queryIdx].pt, theirs[match.trainIdx].pt) for match in matches])
-        if (homography := cv2.findHomography(places[:, 0], places[:, 1] - margin, cv2.RANSAC, 5.0)[0]) is not None:
-            flow = cv2.perspectiveTransform(here, homography) - here
-            if np.abs(flow).max() <= margin:
-                return flow
-    return np.zeros_like(here)
+    if not ours or not theirs:
+        return np.zeros((0, 2, 2))
+    matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(our_descriptors, their_descriptors)
+    return np.array([(ours[match.queryIdx].pt, theirs[match.trainIdx].pt) for match in matches])

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -13,8 +13,10 @@ import pymap3d
 
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import BaselineError
+from seafind_ros.core.records import SIDES
 from seafind_ros.navigation.tie import Anchor, Tie
 from seafind_ros.sidescan.networks import Networks
+from seafind_ros.sidescan.objects import RasterObject, SeabedObject
 from seafind_ros.sidescan.preprocessing.swaths import Swath
 from seafind_ros.sidescan.tiles import Grid, Tile
 
@@ -83,8 +85,7 @@ class Baseline:
         with self._guard():
             return [self.tile(id_)[0] for (id_,) in self._db.execute(query, (west, east, south, north)).fetchall()]
 
-    def objects(self, tile: Tile) -> Array:
-        """East, north, log odds and length in metres of each object that this tile shows."""
+    def objects(self, tile: Tile) -> Sequence[SeabedObject]:
         return self.tile(tile.number)[1]
 
     def check(self) -> int:
@@ -92,9 +93,10 @@ class Baseline:
         with self._guard():
             if (verdict := self._db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise BaselineError(f"{self.path} is damaged: {' '.join(verdict.split())}")
-            return len(
-                [self._read_tile(id_)[0].number for (id_,) in self._db.execute("SELECT id FROM extents").fetchall()]
-            )
+            placed = self._db.execute("SELECT id FROM extents").fetchall()
+            for (id_,) in placed:
+                self._read_tile(id_)
+        return len(placed)
 
     def close(self) -> None:
         self._db.close()
@@ -104,11 +106,12 @@ class Baseline:
             last = self._db.execute("SELECT coalesce(max(id), 0) FROM tiles").fetchone()[0]
         return (last // _DIVE_IDS + 1) * _DIVE_IDS
 
-    def put(self, id_: int, dive: str, swath: Swath, objects: Array) -> None:
+    def put(self, id_: int, dive: str, swath: Swath, objects: list[RasterObject]) -> None:
         """A tile is placed at once if it can be, in case the dive is cut short."""
-        grid, png = swath.tile.grid, cv2.imencode(".png", swath.tile.levels)[1].tobytes()
+        grid = swath.tile.grid
+        png = cv2.imencode(".png", swath.tile.levels)[1].tobytes()
         with self._guard(), self._db:
-            row = (id_, grid.angle_rad, grid.resolution_m, json.dumps(objects.tolist()), png)
+            row = (id_, grid.angle_rad, grid.resolution_m, _objects_text(objects), png)
             self._db.execute("INSERT INTO tiles VALUES (?, NULL, NULL, ?, ?, ?, ?)", row)
             reckoned = (id_, dive, swath.run_m, *grid.origin_m, grid.angle_rad, grid.resolution_m, *grid.shape)
             self._db.execute("INSERT INTO reckoned VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", reckoned)
@@ -129,14 +132,14 @@ class Baseline:
         self._db.execute("REPLACE INTO extents VALUES (?, ?, ?, ?, ?)", (id_, west, east, south, north))
         self._db.execute("INSERT INTO origin SELECT ?, ? WHERE NOT EXISTS (SELECT * FROM origin)", self.anchor.origin)
 
-    def _read_tile(self, id_: int) -> tuple[Tile, Array]:
+    def _read_tile(self, id_: int) -> tuple[Tile, list[SeabedObject]]:
         _, east_m, north_m, angle_rad, resolution_m, objects, png = self._db.execute(
             "SELECT * FROM tiles WHERE id = ?", (id_,)
         ).fetchone()
         if (levels := cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE)) is None:
             raise BaselineError(f"{self.path} is damaged: tile {id_} cannot be read")
         grid = Grid(np.array([east_m, north_m]), angle_rad, resolution_m, (levels.shape[0], levels.shape[1]))
-        return Tile(grid, levels, id_), grid.placed(np.array(json.loads(objects)).reshape(-1, 4))
+        return Tile(grid, levels, id_), grid.placed(_parsed_objects(objects))
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
@@ -146,15 +149,27 @@ class Baseline:
             raise BaselineError(f"cannot use the baseline {self.path}: {error}") from error
 
 
+def _objects_text(objects: list[RasterObject]) -> str:
+    """As the file holds them: JSON rows of x, y, log odds and length, in the tile's pixels."""
+    return json.dumps([[found.x_px, found.y_px, found.log_odds, found.length_px] for found in objects])
+
+
+def _parsed_objects(text: str) -> list[RasterObject]:
+    return [RasterObject(*map(float, row)) for row in json.loads(text)]
+
+
 class Recorder:
     """Adds one dive to a baseline. After a restart, another of the same dive carries on."""
 
     def __init__(self, baseline: Baseline, networks: Networks, dive: str) -> None:
-        self._baseline, self._networks, self._dive = baseline, networks, dive
-        self._first_id, self.count = baseline.first_free_id(), 0
+        self._baseline = baseline
+        self._networks = networks
+        self._dive = dive
+        self._first_id = baseline.first_free_id()
+        self.count = 0
 
     def add(self, swath: Swath) -> None:
-        id_ = self._first_id + _SIDE_IDS * (swath.side == "right") + swath.tile.number
+        id_ = self._first_id + _SIDE_IDS * SIDES.index(swath.side) + swath.tile.number
         self._baseline.put(id_, self._dive, swath, self._networks.objects(swath.tile.levels))
         self.count += 1
 

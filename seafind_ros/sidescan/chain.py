@@ -8,6 +8,7 @@ from seafind_ros.core.arrays import Array
 from seafind_ros.core.settings import Settings
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.networks import Networks
+from seafind_ros.sidescan.objects import RasterObject
 from seafind_ros.sidescan.registration.alignment import Alignment, align
 
 PAPER_CHAIN = "seafind_ros.papers.sidescan:PaperChain"
@@ -19,7 +20,7 @@ class Chain(Protocol):
     def align(self, fixed: Array, moving: Array, *, fine: bool = True) -> tuple[Alignment, Array]:
         """The alignment, and `moving` on the pixels of `fixed`. `moving` is the wider, by a margin all round."""
 
-    def changes(self, first: Array, second: Array) -> tuple[Array, Array]:
+    def changes(self, first: Array, second: Array) -> tuple[list[RasterObject], list[RasterObject]]:
         """What only the first of two aligned rasters holds, and what only the second does."""
 
 
@@ -31,7 +32,7 @@ class DefaultChain:
         alignment = align(fixed, moving, self.networks if fine else None)
         return alignment, levels.moved(moving, alignment.flow)
 
-    def changes(self, first: Array, second: Array) -> tuple[Array, Array]:
+    def changes(self, first: Array, second: Array) -> tuple[list[RasterObject], list[RasterObject]]:
         return self.networks.changes(first, second)
 
 

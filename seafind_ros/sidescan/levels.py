@@ -33,14 +33,24 @@ def warped(levels: Array, transform: Array, shape: tuple[int, int]) -> Array:
     return _resampled(levels, lambda plane: cv2.warpAffine(plane, transform, shape[::-1]))
 
 
-def places(flow: Array, wider: Array) -> Array:
+def margin_px(raster: Array, wider: Array) -> int:
+    """By how much one raster is wider than another, all round."""
+    return (len(wider) - len(raster)) // 2
+
+
+def destinations(flow: Array, wider: Array) -> Array:
     """Where a flow leads in a raster that is wider than it by a margin all round."""
-    return grid(flow.shape) + (len(wider) - len(flow)) // 2 + flow
+    return grid(flow.shape) + margin_px(flow, wider) + flow
 
 
 def moved(levels: Array, flow: Array) -> Array:
-    at = places(flow, levels)
-    return _resampled(levels, lambda plane: cv2.remap(plane, at, None, cv2.INTER_LINEAR))
+    at_px = destinations(flow, levels)
+    return _resampled(levels, lambda plane: cv2.remap(plane, at_px, None, cv2.INTER_LINEAR))
+
+
+def halved(plane: Array) -> Array:
+    even = plane[: plane.shape[0] // 2 * 2, : plane.shape[1] // 2 * 2]
+    return cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
 def for_display(levels: Array) -> Array:

@@ -1,22 +1,25 @@
 """The sidescan networks at run time, through ONNX Runtime."""
 
+from math import hypot
 from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy.special import expit
 
 from seafind_ros.core.arrays import Array
-from seafind_ros.core.settings import InferenceSettings, SidescanSettings
+from seafind_ros.core.settings import InferenceSettings
 from seafind_ros.inference import folder
 from seafind_ros.inference.session import Session
 from seafind_ros.sidescan import levels
+from seafind_ros.sidescan.objects import RasterObject
 
 STRIDE_PX = 4  # of the detectors' maps
 MULTIPLE_PX = 32  # that LKU-Net needs of each side
-FAINTEST = -2.5  # log odds below which a peak is not even a hint of an object
+FAINTEST = -2.5  # log odds below which a peak is not even a trace of an object
 EDGE_PX = 6
-OWN_WEIGHT = 0.3
+OWN_WEIGHT = 0.3  # of the object network's log odds, in a change's
+UNIT_LENGTH_PX = 10  # the networks give the logarithm of a length in these
+MIN_GAP_PX = 8  # between two objects
 
 
 class Networks:
@@ -39,23 +42,20 @@ class Networks:
         flow = cv2.resize(run_padded(self._aligner, [fixed, moving]).transpose(1, 2, 0), None, fx=2, fy=2)
         return flow[: fixed.shape[0], : fixed.shape[1]]
 
-    def changes(self, first: Array, second: Array) -> tuple[Array, Array]:
+    def changes(self, first: Array, second: Array) -> tuple[list[RasterObject], list[RasterObject]]:
         """Objects that only the first of two aligned rasters holds, and those that only the second does."""
-        planes, both = levels.contrasts(first, second), inner((first > 0) & (second > 0))
+        planes = levels.contrasts(first, second)
+        both = inner((first > 0) & (second > 0))
         maps = np.split(run_padded(self._changes, planes), 2)
         alone = [run_padded(self._objects, [plane])[0] for plane in planes]
         # A change should look like an object by itself, and have none across from it, however differently lit.
         for own, ours, theirs in zip(maps, alone, alone[::-1], strict=True):
             own[0] += OWN_WEIGHT * cv2.dilate(ours, np.ones((3, 3))).clip(-5, 2)
             own[0] -= cv2.dilate(theirs, np.ones((5, 5))).clip(0, 5)
-        return _spots(maps[0], both), _spots(maps[1], both)
+        return _peaks(maps[0], both), _peaks(maps[1], both)
 
-    def objects(self, raster: Array) -> Array:
-        return _spots(run_padded(self._objects, [levels.contrast(raster)]), inner(raster > 0))
-
-
-def is_reportable(log_odds: float, length_m: float, settings: SidescanSettings) -> bool:
-    return bool(expit(log_odds) >= settings.min_confidence and settings.min_size_m <= length_m <= settings.max_size_m)
+    def objects(self, raster: Array) -> list[RasterObject]:
+        return _peaks(run_padded(self._objects, [levels.contrast(raster)]), inner(raster > 0))
 
 
 def inner(valid: Array) -> Array:
@@ -69,18 +69,30 @@ def run_padded(session: Session, planes: list[Array], multiple_px: int = MULTIPL
     return session(image=np.pad(np.array(planes, np.float32), padding)[None])[0][0]
 
 
-def _spots(maps: Array, allowed: Array) -> Array:
-    """Peaks, strongest first and one for each object, as rows of x, y, log odds and length in pixels."""
-    odds = cv2.GaussianBlur(maps[0], (3, 3), 0.6)
-    rows, columns = np.nonzero((odds >= cv2.dilate(odds, np.ones((5, 5), np.uint8))) & (odds > FAINTEST))
-    spots = np.zeros((0, 4))
-    for row, column in sorted(zip(rows, columns, strict=True), key=lambda cell: -odds[cell]):
-        near = np.s_[max(row - 2, 0) : row + 3, max(column - 2, 0) : column + 3]
-        weights = np.exp((odds[near] - odds[row, column]) / 2)
-        cell = np.tensordot(weights, levels.grid(weights.shape), 2) / weights.sum() + (near[1].start, near[0].start)
-        at_px, length_px = (cell + 0.5) * STRIDE_PX - 0.5, 10 * np.exp(maps[1, row, column])
-        x, y = at_px.round().astype(int)
-        apart = np.linalg.norm(spots[:, :2] - at_px, axis=1) > 8 + np.maximum(spots[:, 3], length_px) / 2
-        if apart.all() and y < allowed.shape[0] and x < allowed.shape[1] and allowed[y, x]:
-            spots = np.vstack([spots, [*at_px, odds[row, column], length_px]])
-    return spots
+def _peaks(maps: Array, allowed: Array) -> list[RasterObject]:
+    """From maps of log odds and of length: one peak for each object, the strongest first."""
+    log_odds = cv2.GaussianBlur(maps[0], (3, 3), 0.6)
+    is_peak = (log_odds >= cv2.dilate(log_odds, np.ones((5, 5), np.uint8))) & (log_odds > FAINTEST)
+    objects: list[RasterObject] = []
+    for row, column in sorted(np.argwhere(is_peak).tolist(), key=lambda cell: -log_odds[cell[0], cell[1]]):
+        x_px, y_px = _centre_px(log_odds, row, column).tolist()
+        length_px = float(UNIT_LENGTH_PX * np.exp(maps[1, row, column]))
+        found = RasterObject(x_px, y_px, float(log_odds[row, column]), length_px)
+        y, x = found.pixel
+        is_allowed = y < allowed.shape[0] and x < allowed.shape[1] and allowed[y, x]
+        if is_allowed and all(_are_apart(found, other) for other in objects):
+            objects.append(found)
+    return objects
+
+
+def _centre_px(log_odds: Array, row: int, column: int) -> Array:
+    """Of a peak, to a fraction of the map's stride."""
+    top, left = max(row - 2, 0), max(column - 2, 0)
+    weights = np.exp((log_odds[top : row + 3, left : column + 3] - log_odds[row, column]) / 2)
+    cell = np.tensordot(weights, levels.grid(weights.shape), 2) / weights.sum() + (left, top)
+    return (cell + 0.5) * STRIDE_PX - 0.5
+
+
+def _are_apart(one: RasterObject, other: RasterObject) -> bool:
+    distance_px = hypot(one.x_px - other.x_px, one.y_px - other.y_px)
+    return distance_px > MIN_GAP_PX + max(one.length_px, other.length_px) / 2

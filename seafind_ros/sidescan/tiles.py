@@ -10,6 +10,7 @@ import numpy as np
 from seafind_ros.core.arrays import Array
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.networks import inner
+from seafind_ros.sidescan.objects import RasterObject, SeabedObject
 
 
 @dataclass(frozen=True)
@@ -32,18 +33,31 @@ class Grid:
     def to_px(self, metres: Array) -> Array:
         return (metres - self.origin_m) @ self._axes / self.resolution_m
 
-    def placed(self, spots: Array) -> Array:
-        """A network's spots as rows of east, north, log odds and length in metres."""
-        return np.column_stack([self.to_m(spots[:, :2]), spots[:, 2], spots[:, 3] * self.resolution_m])
+    def placed(self, objects: Iterable[RasterObject]) -> list[SeabedObject]:
+        return [
+            SeabedObject(self.to_m(found.position_px), found.log_odds, found.length_px * self.resolution_m)
+            for found in objects
+        ]
+
+    def drawn(self, objects: Iterable[SeabedObject]) -> list[RasterObject]:
+        """The reverse of `placed`."""
+        drawn = []
+        for found in objects:
+            x_px, y_px = self.to_px(found.position_m).tolist()
+            drawn.append(RasterObject(x_px, y_px, found.log_odds, found.length_m / self.resolution_m))
+        return drawn
 
     @property
     def bounds_m(self) -> tuple[Array, Array]:
         corners = self.to_m(np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * self.shape[::-1])
         return corners.min(axis=0), corners.max(axis=0)
 
-    def moved(self, shift_m: Array, margin_px: int = 0) -> "Grid":
-        origin_m = self.to_m(np.full(2, -margin_px)) + shift_m
-        return replace(self, origin_m=origin_m, shape=(self.shape[0] + 2 * margin_px, self.shape[1] + 2 * margin_px))
+    def moved(self, shift_m: Array) -> "Grid":
+        return replace(self, origin_m=self.origin_m + shift_m)
+
+    def widened(self, margin_px: int) -> "Grid":
+        shape = (self.shape[0] + 2 * margin_px, self.shape[1] + 2 * margin_px)
+        return replace(self, origin_m=self.to_m(np.full(2, -margin_px)), shape=shape)
 
     def onto(self, other: "Grid") -> Array:
         """The 2 x 3 transform from this grid's pixels to another's."""
@@ -51,11 +65,10 @@ class Grid:
         return np.column_stack([right - origin, down - origin, origin])
 
     def lookup(self, mask: Array, metres: Array) -> Array:
-        """A mask's value at these places, and False off the grid."""
+        """A mask's value at these points, and False off the grid."""
         x, y = self.to_px(metres).round().astype(int).T
-        return (
-            (x >= 0) & (x < self.shape[1]) & (y >= 0) & (y < self.shape[0]) & mask[y % self.shape[0], x % self.shape[1]]
-        )
+        inside = (x >= 0) & (x < self.shape[1]) & (y >= 0) & (y < self.shape[0])
+        return inside & mask[y % self.shape[0], x % self.shape[1]]
 
 
 @dataclass(frozen=True)

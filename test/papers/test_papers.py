@@ -100,7 +100,8 @@ def test_the_difference_detector_filters_by_size_and_asks_its_classifier(passes)
     before, after = passes[0], passes[0].copy()
     after[100:112, 100:110], after[20:23, 20:60], after[150:200, 150:200] = 255, 255, 255
     gone, new = difference.changes(before, after, 1.5, lambda snippet: snippet[20:28, 20:28].mean())
-    assert (len(gone), new[:, :2].tolist()) == (0, [pytest.approx([104.5, 105.5], abs=2)])
+    assert gone == []
+    assert [(found.x_px, found.y_px) for found in new] == [pytest.approx((104.5, 105.5), abs=2)]
 
 
 def test_the_papers_chain_runs_in_compare_and_names_a_missing_network(passes, networks, tmp_path):

@@ -79,7 +79,9 @@ def raw(samples, dtype, beams, big_endian=False, rate=15000.0):
 def test_raw_sonar_images_of_any_type(dtype, big_endian):
     samples = np.arange(100)
     port, starboard = sonar.DECODERS[RAW_TYPE](raw(samples, dtype, 2, big_endian), 0, "", None)
-    assert (port.side, starboard.side, port.first, port.step_m) == ("left", "right", 7, 0.05)
+    assert [port.side, starboard.side] == ["left", "right"]
+    assert port.first == 7
+    assert port.step_m == 0.05
     assert [*port.samples, *starboard.samples] == list(samples)
     assert [ping.side for ping in sonar.DECODERS[RAW_TYPE](raw(samples, dtype, 1), 0, "", "right")] == ["right"]
 

@@ -84,7 +84,8 @@ def test_featureless_sand(tmp_path, landmarks):
     found = repeat(survey, earlier, tmp_path)
     # With nothing to align on, the offset stays unknown, and the stated uncertainty has to say so.
     assert_changes(survey, found, within_m=1 if landmarks else 4.5)
-    assert landmarks or not any(row["offset_east_m"] for row in rows(tmp_path / "out/swaths.csv"))
+    if not landmarks:
+        assert {row["offset_east_m"] for row in rows(tmp_path / "out/swaths.csv")} == {""}
     (new,) = (contact for contact in found if contact["kind"] == "appeared")
     assert (
         metres_between((new["latitude"], new["longitude"]), true_position(survey, NEW.east_m, NEW.north_m))

@@ -228,5 +228,5 @@ def test_the_sidescan_networks_are_fine_tuned_from_the_shipped_ones(tmp_path):
     raster = np.random.default_rng(1).integers(110, 146, (90, 130), np.uint8)
     raster[40:50, 50:58], raster[40:50, 58:78] = 190, 40
     shipped, tuned = (Networks(model, InferenceSettings()).objects(raster)[0] for model in (None, tmp_path / "model"))
-    assert tuned[:2] == pytest.approx([54, 45], abs=4)
-    assert 0 < abs(tuned[2] - shipped[2]) < 1.5
+    assert tuned.position_px == pytest.approx([54, 45], abs=4)
+    assert 0 < abs(tuned.log_odds - shipped.log_odds) < 1.5

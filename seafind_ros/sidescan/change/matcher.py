@@ -1,5 +1,6 @@
 """Symbolic change detection along a dive, where an object's partner may lie in an earlier or a later swath."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -7,119 +8,135 @@ import numpy as np
 
 from seafind_ros.core.arrays import Array
 from seafind_ros.sidescan.change import symbolic
-from seafind_ros.sidescan.change.symbolic import MIN_COVER, SAME_M
-from seafind_ros.sidescan.tiles import Tile
+from seafind_ros.sidescan.change.candidates import Candidate
+from seafind_ros.sidescan.change.symbolic import SAME_M, Pass, Unmatched
+from seafind_ros.sidescan.objects import SeabedObject, positions_m
+from seafind_ros.sidescan.tiles import Grid, Tile
 
 RECENT_TILES = 24
 PATIENCE = 4  # swaths that bring nothing new, before a missing object is given up
-
-
-@dataclass(frozen=True)
-class Found:
-    kind: str
-    at_m: Array  # in odometry
-    baseline_m: Array
-    log_odds: float
-    length_m: float
-    method: str
-    tolerance_m: float = 0.0  # of the offset between those two places
+RIM_PX = 15  # around what was compared as an image, which is left to the next swath's image
 
 
 @dataclass(eq=False)
-class _Object:
-    row: Array  # east, north, log odds, length
-    tile: Tile
-    open: bool = False  # it lies on ground that is this method's to judge
+class _Track:
+    """One object, through the tiles that show it."""
+
+    best: SeabedObject  # its surest sighting
+    tile: Tile  # of that sighting
+    eligible: bool = False  # it lies on ground that is this method's to judge
     settled: bool = False  # compared as an image, or reported
-    share: float = 0.0  # of its likely places that the present dive has seen
-    waited: int = 0
+    seen_share: float = 0.0  # of its likely positions, that the other dive has seen
+    waited: int = 0  # swaths since that share last grew
 
 
-class _Pass:
-    """One dive's tiles hereabouts, and the objects in them, each once."""
+class _Window:
+    """One dive's recent tiles, and the objects in them, each once."""
 
     def __init__(self) -> None:
-        self.tiles: dict[object, Tile] = {}
-        self.objects: list[_Object] = []
+        self.tiles: dict[object, Tile] = {}  # the least recently used first
+        self.tracks: list[_Track] = []
 
     @property
-    def rows(self) -> Array:
-        return np.array([found.row for found in self.objects]).reshape(-1, 4)
+    def objects(self) -> list[SeabedObject]:
+        return [track.best for track in self.tracks]
 
-    def add(self, key: object, tile: Tile, rows: Array) -> None:
-        known = self.tiles.pop(key, None)
-        self.tiles[key] = known or tile
-        for row in () if known else rows:
-            gaps = np.linalg.norm(self.rows[:, :2] - row[:2], axis=1)
-            if gaps.min(initial=np.inf) > SAME_M:
-                self.objects.append(_Object(row, tile))
-            elif row[2] > (same := self.objects[gaps.argmin()]).row[2]:
-                same.row, same.tile = row, tile
+    def as_pass(self) -> Pass:
+        return Pass(list(self.tiles.values()), self.objects)
+
+    def add(self, key: object, tile: Tile, objects: Sequence[SeabedObject]) -> None:
+        if key in self.tiles:
+            self.tiles[key] = self.tiles.pop(key)
+            return
+        self.tiles[key] = tile
+        for found in objects:
+            gaps_m = np.linalg.norm(positions_m(self.objects) - found.position_m, axis=1)
+            if gaps_m.min(initial=np.inf) > SAME_M:
+                self.tracks.append(_Track(found, tile))
+            elif found.log_odds > (track := self.tracks[gaps_m.argmin()]).best.log_odds:
+                track.best = found
+                track.tile = tile
 
     def keep(self, count: int) -> None:
         while len(self.tiles) > count:
             oldest = self.tiles.pop(next(iter(self.tiles)))
-            self.objects = [found for found in self.objects if found.tile is not oldest]
+            self.tracks = [track for track in self.tracks if track.tile is not oldest]
+
+    def mark(self, grid: Grid, by_image: Array, free: Array) -> None:
+        """Note which objects a swath compared as an image, and which it leaves to this method."""
+        points_m = positions_m(self.objects)
+        for track, imaged, is_free in zip(
+            self.tracks, grid.lookup(by_image, points_m), grid.lookup(free, points_m), strict=True
+        ):
+            track.settled |= bool(imaged)
+            track.eligible |= bool(is_free)
+
+    def settle(self, unmatched: list[Unmatched], *, patient: bool) -> list[Unmatched]:
+        """Those that are changes, each once. A patient window waits while the other dive may yet see more."""
+        tracks = {track.best: track for track in self.tracks}
+        changes = []
+        for lone in unmatched:
+            track = tracks[lone.found]
+            if track.settled or not track.eligible:
+                continue
+            track.waited = 0 if lone.seen_share > track.seen_share else track.waited + 1
+            track.seen_share = lone.seen_share
+            waiting = patient and lone.seen_share < 1 and track.waited < PATIENCE
+            if lone.is_change and not waiting:
+                track.settled = True
+                changes.append(lone)
+        return changes
 
 
 class Matcher:
     def __init__(self) -> None:
-        self.present, self._earlier = _Pass(), _Pass()
-        self._shift_m, self._tolerance_m = np.zeros(2), 0.0
+        self._present = _Window()
+        self._earlier = _Window()
+        self._shift_m = np.zeros(2)
+        self._tolerance_m = 0.0
+
+    @property
+    def recent_tiles(self) -> list[Tile]:
+        """Of the present dive, the newest first."""
+        return list(reversed(self._present.tiles.values()))
 
     def add(
         self,
         tile: Tile,
-        objects: Array,
-        earlier: list[tuple[Tile, Array]],
+        objects: Sequence[SeabedObject],
+        earlier: list[tuple[Tile, Sequence[SeabedObject]]],
         by_image: Array,
         shift_m: Array,
         tolerance_m: float,
     ) -> tuple[Array, Array]:
         """Take a swath and the baseline around it. Returns the pixels that this saw, and those that can be judged."""
-        self._shift_m, self._tolerance_m = shift_m, tolerance_m
-        self.present.add(object(), tile, objects)
-        for other, rows in earlier:
-            self._earlier.add(other.number, other, rows)
-        self.present.keep(RECENT_TILES)
+        self._shift_m = shift_m
+        self._tolerance_m = tolerance_m
+        self._present.add(object(), tile, objects)
+        self._present.keep(RECENT_TILES)
+        for other, its_objects in earlier:
+            self._earlier.add(other.number, other, its_objects)
         self._earlier.keep(len(earlier) + RECENT_TILES)
 
-        # The rim of what was compared as an image is left to the next swath's image.
-        free = tile.seen & (cv2.dilate(by_image.astype(np.uint8), np.ones((31, 31), np.uint8)) == 0)
-        for side, places_m in (
-            (self.present, self.present.rows[:, :2]),
-            (self._earlier, self._earlier.rows[:, :2] - shift_m),
-        ):
-            for found, imaged, ours in zip(
-                side.objects, tile.grid.lookup(by_image, places_m), tile.grid.lookup(free, places_m), strict=True
-            ):
-                found.settled, found.open = found.settled or imaged, found.open or ours
+        near_image = cv2.dilate(by_image.astype(np.uint8), np.ones((2 * RIM_PX + 1,) * 2, np.uint8)) > 0
+        free = tile.seen & ~near_image
+        self._present.mark(tile.grid, by_image, free)
+        self._earlier.mark(tile.grid.moved(shift_m), by_image, free)
 
-        crowd = np.concatenate([symbolic.shifted(self.present.rows, shift_m), self._earlier.rows])
-        known, judged = symbolic.judgeable(tile.grid, shift_m, [other for other, _ in earlier], crowd, tolerance_m)
+        around = Pass([other for other, _ in earlier], self._earlier.objects)
+        known, judged = symbolic.judgeable(tile.grid, self._present.as_pass(), around, shift_m, tolerance_m)
         return known, judged & free
 
-    def judge(self, *, last: bool) -> list[Found]:
-        present, earlier = self.present, self._earlier
-        new, gone, offset_m, tolerance_m = symbolic.unmatched(
-            symbolic.shifted(present.rows, self._shift_m), earlier.rows, self._tolerance_m
-        )
-        shift_m, found = self._shift_m + offset_m, []
-        for kind, side, other, lone, sign in (
-            ("appeared", present, earlier, new, 1),
-            ("disappeared", earlier, present, gone, -1),
-        ):
-            for one in (side.objects[index] for index in np.flatnonzero(lone)):
-                if one.settled or not one.open:
-                    continue
-                own_m, other_m = one.row[:2], one.row[:2] + sign * shift_m
-                share = float(symbolic.seen_share(other.tiles.values(), other_m[None], tolerance_m)[0])
-                one.share, one.waited = share, 0 if share > one.share else one.waited + 1
-                # The baseline is all there from the start, but the present dive may still come upon a missing object.
-                if share >= MIN_COVER and (kind == "appeared" or last or share == 1 or one.waited >= PATIENCE):
-                    one.settled = True
-                    at_m, baseline_m = (own_m, other_m)[::sign]
-                    found.append(
-                        Found(kind, at_m, baseline_m, float(one.row[2]), float(one.row[3]), "objects", tolerance_m)
-                    )
-        return found
+    def judge(self, *, last: bool) -> list[Candidate]:
+        matching = symbolic.match(self._present.as_pass(), self._earlier.as_pass(), self._shift_m, self._tolerance_m)
+
+        def candidate(kind: str, at_m: Array, baseline_m: Array, found: SeabedObject) -> Candidate:
+            return Candidate(kind, at_m, baseline_m, found.log_odds, found.length_m, "objects", matching.tolerance_m)
+
+        # The baseline is all there from the start, but the present dive may still come upon a missing object.
+        new = self._present.settle(matching.only_ours, patient=False)
+        gone = self._earlier.settle(matching.only_theirs, patient=not last)
+        return [
+            *(candidate("appeared", lone.found.position_m, lone.other_m, lone.found) for lone in new),
+            *(candidate("disappeared", lone.other_m, lone.found.position_m, lone.found) for lone in gone),
+        ]

@@ -11,6 +11,7 @@ from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.chain import Chain
 from seafind_ros.sidescan.change import symbolic
 from seafind_ros.sidescan.networks import inner
+from seafind_ros.sidescan.objects import RasterObject
 from seafind_ros.sidescan.tiles import Grid, Tile
 
 TEXTURED = 0.08  # agreement of neighbouring blocks of 4 pixels, which speckle lacks
@@ -21,7 +22,7 @@ class Comparison:
     flow: Array
     confidence: float
     method: str
-    changes: dict[str, Array]  # by kind, as rows of x, y, log odds and length, in the first raster's pixels
+    changes: dict[str, list[RasterObject]]  # by kind, in the first raster's pixels
     cover: Array
     aligned: Array  # the second raster on the first's pixels
     foreign: bool = False  # there are strong features, and they do not match
@@ -29,31 +30,34 @@ class Comparison:
 
 def compare_rasters(before: Array, after: Array, chain: Chain, resolution_m: float, tolerance_m: float) -> Comparison:
     """`after` is wider by the navigation error all round. Unaligned objects are matched within `tolerance_m`."""
-    margin = (len(after) - len(before)) // 2
     alignment, aligned = chain.align(before, after)
-    if alignment.found:
-        changes = dict(zip(("disappeared", "appeared"), chain.changes(before, aligned), strict=True))
-        cover = _cover(before, aligned, inner((before > 0) & (aligned > 0)))
-        return Comparison(alignment.flow, alignment.confidence, "image", changes, cover, aligned)
+    if not alignment.found:
+        return _by_objects(before, after, chain, resolution_m, tolerance_m, alignment.confidence)
+    gone, new = chain.changes(before, aligned)
+    cover = _cover(before, aligned, inner((before > 0) & (aligned > 0)))
+    changes = {"disappeared": gone, "appeared": new}
+    return Comparison(alignment.flow, alignment.confidence, "image", changes, cover, aligned)
 
-    # There is nothing to align on, so match the objects that each shows alone.
+
+def _by_objects(
+    before: Array, after: Array, chain: Chain, resolution_m: float, tolerance_m: float, confidence: float
+) -> Comparison:
+    """With nothing to align on, match the objects that each raster shows alone."""
     grid = Grid(np.zeros(2), 0, resolution_m, (before.shape[0], before.shape[1]))
-    first, second = Tile(grid, before, 0), Tile(grid.moved(np.zeros(2), margin), after, 0)
-    old, new = chain.networks.objects(before), chain.networks.objects(after)
-    ours, theirs = grid.placed(old), second.grid.placed(new)
-    is_gone, is_new, offset_m, tolerance_m = symbolic.unmatched(ours, theirs, tolerance_m)
-    is_gone &= symbolic.seen_share([second], ours[:, :2] + offset_m, tolerance_m) >= symbolic.MIN_COVER
-    is_new &= symbolic.seen_share([first], theirs[:, :2] - offset_m, tolerance_m) >= symbolic.MIN_COVER
-    changes = {"disappeared": old[is_gone], "appeared": symbolic.shifted(new, -margin - grid.to_px(offset_m))[is_new]}
+    tiles = Tile(grid, before, 0), Tile(grid.widened(levels.margin_px(before, after)), after, 0)
+    old, new = (symbolic.Pass([tile], tile.grid.placed(chain.networks.objects(tile.levels))) for tile in tiles)
+    matching = symbolic.match(old, new, np.zeros(2), tolerance_m)
+    changes = {
+        "disappeared": grid.drawn(lone.found for lone in matching.only_ours if lone.is_change),
+        "appeared": grid.drawn(lone.found.moved(-matching.shift_m) for lone in matching.only_theirs if lone.is_change),
+    }
 
-    flow = np.zeros_like(alignment.flow) + grid.to_px(offset_m).astype(np.float32)
-    _, judged = symbolic.judgeable(
-        grid, offset_m, [second], np.concatenate([symbolic.shifted(ours, offset_m), theirs]), tolerance_m
-    )
+    flow = np.full((*grid.shape, 2), grid.to_px(matching.shift_m), np.float32)
     aligned = levels.moved(after, flow)
-    cover = _cover(before, aligned, judged & first.seen)
-    foreign = tolerance_m > symbolic.SAME_M and (_texture(before) + _texture(after)) / 2 > TEXTURED
-    return Comparison(flow, alignment.confidence, "objects", changes, cover, aligned, foreign)
+    _, judged = symbolic.judgeable(grid, old, new, matching.shift_m, matching.tolerance_m)
+    cover = _cover(before, aligned, judged & tiles[0].seen)
+    foreign = matching.tolerance_m > symbolic.SAME_M and (_texture(before) + _texture(after)) / 2 > TEXTURED
+    return Comparison(flow, confidence, "objects", changes, cover, aligned, foreign)
 
 
 def _texture(raster: Array) -> float:
@@ -63,6 +67,10 @@ def _texture(raster: Array) -> float:
 
 
 def _cover(before: Array, aligned: Array, compared: Array) -> Array:
-    shadow = levels.in_shadow(before) | levels.in_shadow(aligned)
-    conditions = [(before == 0) & (aligned == 0), shadow, compared, (before == 0) | (aligned == 0)]
-    return np.select(conditions, [0, Cover.SHADOW, Cover.COMPARED, Cover.NO_BASELINE], Cover.UNJUDGED).astype(np.uint8)
+    """Each rule overrides those before it."""
+    cover = np.full(before.shape, Cover.UNJUDGED, np.uint8)
+    cover[(before == 0) | (aligned == 0)] = Cover.NO_BASELINE
+    cover[compared] = Cover.COMPARED
+    cover[levels.in_shadow(before) | levels.in_shadow(aligned)] = Cover.SHADOW
+    cover[(before == 0) & (aligned == 0)] = 0
+    return cover

@@ -1,0 +1,74 @@
+"""From candidates to reported changes: each object once, with its positions and a picture."""
+
+from collections import deque
+
+import cv2
+import numpy as np
+
+from seafind_ros.core.arrays import Array
+from seafind_ros.core.results import Change
+from seafind_ros.core.settings import SidescanSettings
+from seafind_ros.geometry.boxes import SeabedBox
+from seafind_ros.sidescan import levels
+from seafind_ros.sidescan.baseline import Baseline
+from seafind_ros.sidescan.change.candidates import Candidate
+from seafind_ros.sidescan.change.symbolic import TOLERANCE_SIGMAS
+from seafind_ros.sidescan.objects import is_reportable
+from seafind_ros.sidescan.preprocessing.swaths import Swath
+from seafind_ros.sidescan.registration.references import references
+from seafind_ros.sidescan.tiles import Grid, Tile, composed
+
+POSITION_SIGMA_M = 0.5
+REMEMBERED = 2000
+THUMBNAIL_PX = 80
+
+
+class ChangeReporter:
+    def __init__(self, baseline: Baseline) -> None:
+        self._baseline = baseline
+        self._reported: deque[Candidate] = deque(maxlen=REMEMBERED)
+
+    def report(
+        self, candidates: list[Candidate], swath: Swath, recent: list[Tile], settings: SidescanSettings
+    ) -> tuple[Change, ...]:
+        """`recent` are the present dive's last tiles, the newest first."""
+        changes = []
+        for candidate in sorted(candidates, key=lambda candidate: -candidate.log_odds):
+            if is_reportable(candidate.log_odds, candidate.length_m, settings) and self._is_new(candidate):
+                self._reported.append(candidate)
+                changes.append(self._change(candidate, swath, recent))
+        return tuple(changes)
+
+    def _is_new(self, candidate: Candidate) -> bool:
+        return not any(map(candidate.is_same, self._reported))
+
+    def _change(self, candidate: Candidate, swath: Swath, recent: list[Tile]) -> Change:
+        def square(at_m: Array, *, seen_there: bool) -> SeabedBox:
+            """With no alignment, an object is known only where it was seen. In the other dive it is less sure."""
+            offset_sigma_m = 0 if seen_there else candidate.tolerance_m / TOLERANCE_SIGMAS
+            sigma_m = float(np.hypot(POSITION_SIGMA_M, offset_sigma_m))
+            return SeabedBox.square((float(at_m[0]), float(at_m[1]), swath.up_m), candidate.length_m, sigma_m)
+
+        box = square(candidate.at_m, seen_there=candidate.kind == "appeared")
+        in_baseline = square(candidate.baseline_m, seen_there=candidate.kind == "disappeared")
+        return Change(
+            candidate.kind,
+            candidate.log_odds,
+            candidate.method,
+            box,
+            swath.anchor.locate(box) if swath.anchor else None,
+            self._baseline.anchor.locate(in_baseline),
+            self._thumbnail(candidate, swath.tile, recent),
+        )
+
+    def _thumbnail(self, candidate: Candidate, tile: Tile, recent: list[Tile]) -> bytes:
+        """Before on the left and after on the right, north up."""
+        before, after = (
+            Grid(at_m, 0, tile.grid.resolution_m, (0, 0)).widened(THUMBNAIL_PX // 2)
+            for at_m in (candidate.baseline_m, candidate.at_m)
+        )
+        in_baseline = tile.grid.moved(candidate.baseline_m - candidate.at_m)
+        passes = references(in_baseline, self._baseline.near(before), tile.seen)
+        earlier = [other for reference in passes for other in reference.tiles]
+        views = np.hstack([composed(earlier, before), composed(recent, after)])
+        return cv2.imencode(".jpg", levels.for_display(views))[1].tobytes()
