@@ -24,8 +24,8 @@ MATRIX_NAMES = ("cameramatrix", "intrinsicmatrix", "intrinsics", "intrinsic", "m
 DISTORTION_NAMES = ("distortioncoefficients", "distortioncoeffs", "distcoeffs", "distcoeff", "distortion", "dist", "d")
 LEFT_MARKS, RIGHT_MARKS = ("", "1", "left", "l"), ("2", "right", "r")
 _MATRIX_KEY = re.compile(
-    rb"(?im)^(?:\xef\xbb\xbf)?\s*[<\"]?(?:left_?)?(?:camera_?matrix\w*\"?[:> ]"
-    rb"|(?:intrinsic\w*|mtx|k|m)_?(?:1|l|left)?(?::\s*!!| type_id=\")opencv-matrix)"
+    rb"camera_?matrix|\b(?:left_?)?(?:intrinsic\w{0,9}|mtx|k|m)_?(?:1|l|left)?(?: *: *!!| type_id=\")opencv-matrix",
+    re.IGNORECASE,
 )
 _MALFORMED = (ValueError, KeyError, TypeError, IndexError, OverflowError, RecursionError, yaml.YAMLError)
 

@@ -15,7 +15,7 @@ _MARK = r"(?:deg|[ °d:'\"\u2019\u201d\u2032\u2033-])"
 _ANGLE = re.compile(
     rf"(?P<before>north|south|east|west|[nsew])? ?(?P<sign>[-+])? ?(?P<degrees>{_PART}(?:e[-+]?[0-9]+)?)"
     rf"(?:{_MARK}{{1,4}}(?P<minutes>{_PART})(?:{_MARK}{{1,4}}(?P<seconds>{_PART}))?)?"
-    rf"{_MARK}{{0,4}}(?P<after>north|south|east|west|[nsew])?"
+    rf"{_MARK}{{0,4}}(?P<after>north|south|east|west|[nsew])?(?<!-)"
 )
 
 

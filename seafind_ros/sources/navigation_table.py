@@ -81,6 +81,8 @@ class NavigationTable:
             if text and any(times.stamp_in_text(text, rival, zone_ns) != stamp_ns for rival in rivals):
                 raise DiveError(f"{row.place}: {text!r} may start with the day or the month; give {times.EXAMPLES}")
             stamps_ns.append(stamp_ns)
+        if times.are_day_numbers([stamp_ns for stamp_ns in stamps_ns if stamp_ns]):
+            raise DiveError(f"{self.path} has times that look like a spreadsheet's day numbers; give {times.EXAMPLES}")
         return stamps_ns
 
     def track(self) -> list[TimedPose]:

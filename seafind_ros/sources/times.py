@@ -7,11 +7,15 @@ from contextlib import suppress
 from datetime import date, datetime, timezone
 from decimal import Decimal
 from functools import lru_cache
+from itertools import pairwise
+from statistics import median
 
 from seafind_ros.core.records import SECOND_NS
 
 MINUTE_NS, HOUR_NS = 60 * SECOND_NS, 3600 * SECOND_NS
 LATEST_NS = 2**32 * SECOND_NS
+MAX_DAY_NUMBER = 100_000
+MIN_PERIOD_NS = SECOND_NS // 250
 EXAMPLES = "seconds since 1970, or 2021-04-30T01:02:03.400Z"
 DATE_FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y:%m:%d", "%Y.%m.%d", "%Y%m%d"),
@@ -84,6 +88,14 @@ def zone_in_note_ns(note: str) -> int:
     """The zone that a column's title states, as in "time (UTC+10)"."""
     found = re.search(r"(?:utc|gmt) ?([-+][\d:]+)", note)
     return zone_ns(found[1]) if found else 0
+
+
+def are_day_numbers(stamps_ns: Sequence[int]) -> bool:
+    """A spreadsheet counts days since 1900. Read as seconds, they come faster than any navigation does."""
+    distinct_ns = sorted(set(stamps_ns))
+    if len(distinct_ns) <= 1 or distinct_ns[-1] > MAX_DAY_NUMBER * SECOND_NS:
+        return False
+    return median(later - earlier for earlier, later in pairwise(distinct_ns)) < MIN_PERIOD_NS
 
 
 def spread_within_seconds(stamps_ns: Sequence[int]) -> list[int]:

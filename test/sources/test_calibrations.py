@@ -61,6 +61,12 @@ def test_as_opencv_saves_it(tmp_path, suffix, entries):
     assert lens.distortion[:5] == pytest.approx(DISTORTION[0])
 
 
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_any_line_ending(tmp_path, ending):
+    text = "\ufeff" + opencv(".yml", K=matrix(80), D=DISTORTION).replace("\n", ending)
+    assert focal_lengths_px(read(tmp_path, ONE | {"a.yml": text})) == {"left": 80}
+
+
 @pytest.mark.parametrize("first_line", ["%YAML:1.0", "%YAML 1.2", ""])
 def test_the_first_line_of_any_opencv_release(tmp_path, first_line):
     rest = opencv(".yml", K=matrix(80), D=DISTORTION).partition("\n")[2]

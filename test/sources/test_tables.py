@@ -84,6 +84,8 @@ def test_numbers_survive_any_delimiter(tmp_path_factory, values, delimiter, comm
         (b"time,lat,lon,heading\n5,1,2,3", "goes by time, but the images' names and EXIF hold none"),
         (b"time,lat,lon,heading\n03/04/2021 01:02:03,1,2,3", "may start with the day or the month"),
         (b"time,lat,lon,heading\n30/04/2021 01:02,1,2,3\n30/04/2021 01:02,1,3,3", "times without seconds"),
+        (b"image,lat,lon,heading\na.jpg,35.1-,2,3", "latitude is '35.1-'"),
+        (b"time,lat,lon,heading\n44316.04309,1,2,3\n44316.04310,1,2,3", "a spreadsheet's day numbers"),
         (b"time,lat,lon,heading\n01:02:03,1,2,3", "line 2: time is '01:02:03'"),
         ("image,lat,lon,heading\na.jpg,1,2,3".encode("utf-16"), "is not UTF-8"),
     ],
