@@ -22,11 +22,9 @@ from seafind_ros.sources.names import beside, fitting_names, listed, named_file,
 from seafind_ros.sources.pairs import ACFR_NAME, stereo_pairs
 from seafind_ros.sources.poses import Pose, check_reach
 from seafind_ros.sources.rig import Rig, find_rig, named_rig
+from seafind_ros.sources.schedule import schedule
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".webp")
-FRAME_PERIOD_NS = SECOND_NS // 5  # pictures without times are numbered at a camera's usual rate
-PAUSE_NS = 30 * SECOND_NS  # no pose or altitude is ever interpolated over more
-MAX_STEP_M = 20.0  # pictures that are further apart belong to different stations
 
 Stamped = tuple[int, Record]  # with its time on navigation's clock
 
@@ -50,7 +48,7 @@ class Folder:
         self._geotags = geotagger.from_acfr(pose_file, stereo_poses) if pose_file else geotagger.from_files(others)
         strays = _strays(pairs.lefts, self._geotags, self._offset_ns)
         lefts = sorted(set(pairs.lefts) - set(strays), key=natural_order)
-        self._stamps_ns = _schedule(lefts, self._geotags, self._offset_ns)
+        self._stamps_ns = schedule(lefts, self._geotags, self._offset_ns)
         check_reach(self._poses(), self._geotags.source)
 
         self._rig = self._find_rig(others, lefts, pairs.side)
@@ -193,29 +191,6 @@ def _strays(images: list[Path], geotags: Geotags, offset_ns: int) -> list[Path]:
         return []
     sizes_px = {stated_size_px(image) for image in placed}
     return [image for image in odd if stated_size_px(image) not in sizes_px]
-
-
-def _schedule(images: list[Path], geotags: Geotags, offset_ns: int) -> dict[Path, int]:
-    """Each picture's stamp, in the order of search. Those without a time are given one after all the rest."""
-    timed = sorted((image for image in images if image in geotags.stamps_ns), key=geotags.stamps_ns.__getitem__)
-    stamps_ns = {image: geotags.stamps_ns[image] for image in timed}
-    last_ns = max([*stamps_ns.values(), *(row.stamp_ns - offset_ns for row in geotags.track[-1:])], default=0)
-    earlier = None
-    for image in images:
-        if image not in stamps_ns:
-            is_next = _follows(image, earlier, geotags) if earlier else not last_ns
-            last_ns += FRAME_PERIOD_NS if is_next else FRAME_PERIOD_NS + PAUSE_NS
-            stamps_ns[image] = last_ns
-            earlier = image
-    return stamps_ns
-
-
-def _follows(image: Path, earlier: Path, geotags: Geotags) -> bool:
-    """Whether it may have been taken just after. A picture with no pose must not be given its neighbours'."""
-    if not geotags.poses:
-        return image.parent == earlier.parent
-    pose, earlier_pose = geotags.poses.get(image), geotags.poses.get(earlier)
-    return pose is not None and earlier_pose is not None and pose.distance_m(earlier_pose) < MAX_STEP_M
 
 
 def _frame_names(images: list[Path]) -> dict[Path, str]:

@@ -17,9 +17,10 @@ from seafind_ros.core.errors import MessageError
 from seafind_ros.core.limits import MAX_PIXELS
 from seafind_ros.core.records import WORKING_PX, Picture
 
-SMALLEST_PX, NARROWEST = 32, 10
+MIN_SIDE_PX = 32
+MAX_ASPECT = 10
 JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
-JPEG_FRAMES = set(range(0xFFC0, 0xFFD0)) - {0xFFC4, 0xFFC8, 0xFFCC}  # the others among them are tables
+JPEG_FRAME_MARKERS = set(range(0xFFC0, 0xFFD0)) - {0xFFC4, 0xFFC8, 0xFFCC}  # the others among them are tables
 PNG_START = b"\x89PNG"
 # What Pillow raises for a file that is missing, damaged or too large.
 UNREADABLE = (
@@ -33,9 +34,13 @@ UNREADABLE = (
     struct.error,
     Image.DecompressionBombError,
 )
-# A root is quick; a power is not.
+WHITE_PER_MEAN = 6  # linear counts are exposed so that this many times their mean is white
+# White is never set below this many counts, so that a frame which holds only noise stays black.
+MIN_WHITE = {"uint8": 64.0, "uint16": 255.0, "float32": 1e-6}
+# A square root is far quicker than a power, so gamma is applied as a root and then this table.
 _GAMMA_FROM_ROOT = (255 * np.linspace(0, 1, 256) ** (2 / 2.2)).round().astype(np.uint8)
 _JPEG_SEGMENT = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")  # a marker with a length; decoders skip all else
+_JPEG_FRAME = struct.Struct(">HHxHH")  # marker, length, height and width
 _REDUCTIONS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
 _CHANNELS = {"mono": 1, "bayer": 1, "uyvy": 2, "yuyv": 2, "rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4}
@@ -94,8 +99,10 @@ def raw_pixels(
     if not (known := _ENCODING.fullmatch(_ALIASES.get(encoding.lower(), encoding.lower()))):
         raise MessageError(f"unknown image encoding {encoding!r}")
     _check_size(size_px)
-    layout, sample_bytes = known[1], int(known[2]) // 8
-    (width, height), channels = size_px, _CHANNELS[layout.partition("_")[0]]
+    layout = known[1]
+    width, height = size_px
+    channels = _CHANNELS[layout.partition("_")[0]]
+    sample_bytes = int(known[2]) // 8
     row_bytes = width * channels * sample_bytes
     if not 0 < row_bytes <= step or not 0 < height * step <= len(data):
         raise MessageError(f"{len(data)} bytes in rows of {step} cannot hold a {width} x {height} {encoding} image")
@@ -107,34 +114,43 @@ def raw_pixels(
 def compressed_picture(data: Array, image_format: str, longest_px: int = WORKING_PX) -> Picture:
     """From a JPEG, PNG or TIFF. Only its format string can say that it holds a Bayer mosaic."""
     known = _ENCODING.match(image_format.lower())
-    layout = known[1] if known and known[1].startswith("bayer") else "mono"
-    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
-    content = data.tobytes() if data[:2].tobytes() == JPEG_START else data[:24].tobytes()
-    size_px = _stated_size(content)
+    bayer_layout = known[1] if known and known[1].startswith("bayer") else None
+    is_jpeg = data[:2].tobytes() == JPEG_START
+    jpeg = data.tobytes() if is_jpeg else b""
+    size_px = _jpeg_size_px(jpeg) if is_jpeg else _png_size_px(data[:24].tobytes())
     _check_size(size_px or (1, 1))
-    if size_px and content.startswith(JPEG_START) and layout == "mono":  # most of a large JPEG need not be decoded
+
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+    if is_jpeg and size_px and not bayer_layout:  # most of a large JPEG need not be decoded
         flags = next((flag for factor, flag in _REDUCTIONS.items() if max(size_px) // factor >= longest_px), flags)
     try:
         pixels = cv2.imdecode(data, flags | cv2.IMREAD_IGNORE_ORIENTATION)
     except cv2.error:
         pixels = None
     # OpenCV 4 fills in the rest of a JPEG that was cut short, and the seam looks like an object's edge.
-    if pixels is None or (content.startswith(JPEG_START) and content.rfind(JPEG_END) < content.rfind(JPEG_SCAN)):
+    if pixels is None or jpeg.rfind(JPEG_END) < jpeg.rfind(JPEG_SCAN):
         raise MessageError(f"not a readable image of at most {MAX_PIXELS:,} pixels (format {image_format!r})")
-    small = picture(np.atleast_3d(pixels), "bgr" if pixels.ndim > 2 else layout, longest_px)  # noqa: PLR2004
+
+    pixels = np.atleast_3d(pixels)
+    layout = "bgr" if pixels.shape[2] > 1 else bayer_layout or "mono"
+    small = picture(pixels, layout, longest_px)
     return Picture(small.pixels, size_px or small.size_px)
 
 
-def _stated_size(content: bytes) -> tuple[int, int] | None:
-    """Width and height, from a PNG's first chunk or a JPEG's start of frame."""
-    if content.startswith(PNG_START):
-        return int.from_bytes(content[16:20], "big"), int.from_bytes(content[20:24], "big")
-    at = 2 if content.startswith(JPEG_START) else len(content)
-    while (segment := _JPEG_SEGMENT.search(content, at)) and segment.start() + 9 < len(content):
-        marker, length, height, width = struct.unpack_from(">HHxHH", content, segment.start())
-        if marker in JPEG_FRAMES:
+def _png_size_px(start: bytes) -> tuple[int, int] | None:
+    if not start.startswith(PNG_START):
+        return None
+    return int.from_bytes(start[16:20], "big"), int.from_bytes(start[20:24], "big")
+
+
+def _jpeg_size_px(content: bytes) -> tuple[int, int] | None:
+    """From its start of frame. This runs for every live frame, and takes a tenth of Pillow's time."""
+    offset = len(JPEG_START)
+    while (segment := _JPEG_SEGMENT.search(content, offset)) and segment.start() + _JPEG_FRAME.size < len(content):
+        marker, length, height, width = _JPEG_FRAME.unpack_from(content, segment.start())
+        if marker in JPEG_FRAME_MARKERS:
             return width, height
-        at = segment.start() + 2 + length
+        offset = segment.end() + length
     return None
 
 
@@ -144,19 +160,22 @@ def _check_size(size_px: tuple[int, int]) -> None:
 
 
 def picture(pixels: Array, layout: str, longest_px: int = WORKING_PX) -> Picture:
+    """Bayer mosaics, and samples of more than 8 bits, are taken as linear."""
     height, width = pixels.shape[:2]
-    if min(height, width) < max(SMALLEST_PX, max(height, width) / NARROWEST) or (
-        layout in ("uyvy", "yuyv") and width % 2
-    ):
+    is_too_small = min(height, width) < max(MIN_SIDE_PX, max(height, width) / MAX_ASPECT)
+    if is_too_small or (layout in ("uyvy", "yuyv") and width % 2):
         raise MessageError(f"a {layout} image of {width} x {height} pixels is too small, too narrow or of an odd width")
     if pixels.dtype not in (np.uint8, np.uint16):
         pixels = np.nan_to_num(pixels.astype(np.float32), posinf=0).clip(0)
-    if bayer := layout.startswith("bayer"):
-        small = _binned(pixels[: height // 2 * 2, : width // 2 * 2, 0], layout[-4:], longest_px)
-    else:
-        small = _reduced(pixels, longest_px) if layout == "mono" else pixels
-        small = _reduced(cv2.cvtColor(small, _TO_BGR[layout]) if layout in _TO_BGR else small, longest_px)
-    return Picture(_developed(small) if bayer or small.dtype != np.uint8 else small, (width, height))
+    if layout.startswith("bayer"):
+        whole_cells = pixels[: height // 2 * 2, : width // 2 * 2, 0]
+        return Picture(_developed(_binned(whole_cells, layout.removeprefix("bayer_"), longest_px)), (width, height))
+    if layout == "mono":  # it is quicker to reduce one channel than three
+        pixels = _reduced(pixels, longest_px)
+    if layout in _TO_BGR:
+        pixels = cv2.cvtColor(pixels, _TO_BGR[layout])
+    small = _reduced(pixels, longest_px)
+    return Picture(small if small.dtype == np.uint8 else _developed(small), (width, height))
 
 
 def _reduced(pixels: Array, longest_px: int) -> Array:
@@ -178,9 +197,8 @@ def _binned(mosaic: Array, pattern: str, longest_px: int) -> Array:
 
 def _developed(linear: Array) -> Array:
     """Expose, white-balance and gamma-encode raw counts, however many of their bits are in use."""
-    # The floor keeps a frame that holds only a few counts black.
-    floor = 255.0 if linear.dtype == np.uint16 else 64.0 if linear.dtype == np.uint8 else 1e-6
-    means = np.array(cv2.mean(linear)[:3]) + floor / 1e4
-    gains = means.max() / means / max(6 * means.max(), floor)
+    min_white = MIN_WHITE[linear.dtype.name]
+    means = np.array(cv2.mean(linear)[:3]) + min_white / 1e4  # never zero
+    gains = means.max() / means / max(WHITE_PER_MEAN * means.max(), min_white)
     exposed = cv2.transform(linear.astype(np.float32), np.diag(gains))
     return cv2.LUT(cv2.convertScaleAbs(cv2.sqrt(exposed), alpha=255), _GAMMA_FROM_ROOT)

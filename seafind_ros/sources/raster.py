@@ -6,7 +6,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import pymap3d
 import rasterio
 import rasterio.warp
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
@@ -14,10 +13,16 @@ from rasterio.windows import Window
 
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import DiveError
+from seafind_ros.geometry.plane import LocalPlane
 from seafind_ros.sources.names import printable
 
 WGS84 = "EPSG:4326"
 COLOUR_BANDS = 3
+MARGIN_PX = 2  # that is read around a window, for interpolation
+# Pixels that are finer than those wanted are averaged, and not picked from.
+MAX_UNFILTERED_STEP_PX = 1.2
+BLUR_PER_STEP = 0.4
+MIN_WEIGHT = 0.5  # a pixel with less data in it has none
 
 
 class Raster:
@@ -37,11 +42,11 @@ class Raster:
     def close(self) -> None:
         self._file.close()
 
-    def geodetic(self, px: Array) -> Array:
+    def geodetic(self, points_px: Array) -> Array:
         """Latitude and longitude for rows of x and y."""
-        longitude, latitude = rasterio.warp.transform(
-            self._file.crs, WGS84, *(self._file.transform @ tuple((px + 0.5).T))
-        )
+        # GDAL counts from a pixel's corner, and we from its centre.
+        x, y = self._file.transform @ tuple((points_px + 0.5).T)
+        longitude, latitude = rasterio.warp.transform(self._file.crs, WGS84, x, y)
         return np.column_stack([latitude, longitude])
 
     def pixels(self, geodetic: Array) -> Array:
@@ -50,18 +55,21 @@ class Raster:
 
     def pixel_m(self) -> Array:
         """The true width and height of a pixel, whatever the projection's units."""
-        origin, *others = self.geodetic(np.array([[0, 0], [1, 0], [0, 1]]) + np.array(self.shape[::-1]) / 2)
-        return np.array([np.hypot(*pymap3d.geodetic2enu(*other, 0, *origin, 0)[:2]) for other in others])
+        middle_px = np.array(self.shape[::-1]) / 2
+        middle, *neighbours = self.geodetic(middle_px + np.array([[0, 0], [1, 0], [0, 1]]))
+        return np.linalg.norm(LocalPlane(*middle).metres(np.array(neighbours)), axis=1)
 
     def read(self, own_from_wanted: Array, shape: tuple[int, int]) -> Array:
         """Intensity on another grid, given as a 2 x 3 transform to this one's pixels. 0 is no data."""
-        corners = cv2.transform(np.array([[[0.0, 0], [1, 0], [0, 1], [1, 1]]]) * shape[::-1], own_from_wanted)[0]
-        low, high = (
-            np.clip(end, 0, self.shape[::-1]).astype(int) for end in (corners.min(axis=0) - 2, corners.max(axis=0) + 3)
-        )
-        if (high <= low).any():
+        corners_px = cv2.transform(np.array([[[0.0, 0], [1, 0], [0, 1], [1, 1]]]) * shape[::-1], own_from_wanted)[0]
+        low_px = np.clip(corners_px.min(axis=0) - MARGIN_PX, 0, self.shape[::-1]).astype(int)
+        high_px = np.clip(corners_px.max(axis=0) + MARGIN_PX + 1, 0, self.shape[::-1]).astype(int)
+        if (high_px <= low_px).any():
             return np.zeros(shape, np.float32)
-        window = Window(*low, *(high - low))
+        window_from_wanted = np.column_stack([own_from_wanted[:, :2], own_from_wanted[:, 2] - low_px])
+        return _resampled(self._intensity(Window(*low_px, *(high_px - low_px))), window_from_wanted, shape)
+
+    def _intensity(self, window: Window) -> Array:
         try:
             bands = self._file.read([1, 2, 3] if self._file.count >= COLOUR_BANDS else [1], window=window)
             mask = self._file.dataset_mask(window=window)
@@ -70,17 +78,18 @@ class Raster:
         if self._file.colorinterp[0] == rasterio.enums.ColorInterp.palette:
             palette = np.array([colour[:3] for _, colour in sorted(self._file.colormap(1).items())])
             bands = palette[bands[0]].transpose(2, 0, 1)
-        values = np.nan_to_num(bands.mean(axis=0, dtype=np.float32), posinf=0, neginf=0) * (mask > 0)
+        return np.nan_to_num(bands.mean(axis=0, dtype=np.float32), posinf=0, neginf=0) * (mask > 0)
 
-        step = float(np.abs(np.linalg.det(own_from_wanted[:, :2])) ** 0.5)
-        planes: Array = np.dstack([values, values != 0]).astype(np.float32)
-        if step > 1.2:  # noqa: PLR2004 (finer pixels are averaged, not picked from)
-            planes = cv2.GaussianBlur(planes, (0, 0), 0.4 * step)
-        local = np.column_stack([own_from_wanted[:, :2], own_from_wanted[:, 2] - low])
-        total, cover = cv2.split(
-            cv2.warpAffine(planes, local, shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-        )
-        return np.where(cover > 0.5, total / np.maximum(cover, 0.5), 0)  # noqa: PLR2004
+
+def _resampled(intensity: Array, own_from_wanted: Array, shape: tuple[int, int]) -> Array:
+    """Weighted by where there is data, so that the edge of a gap is not darkened."""
+    planes: Array = np.dstack([intensity, intensity != 0]).astype(np.float32)
+    step_px = float(np.abs(np.linalg.det(own_from_wanted[:, :2])) ** 0.5)
+    if step_px > MAX_UNFILTERED_STEP_PX:
+        planes = cv2.GaussianBlur(planes, (0, 0), BLUR_PER_STEP * step_px)
+    warped = cv2.warpAffine(planes, own_from_wanted, shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    total, weight = cv2.split(warped)
+    return np.where(weight > MIN_WEIGHT, total / np.maximum(weight, MIN_WEIGHT), 0)
 
 
 def _for_gdal(path: Path) -> Path | io.BytesIO:

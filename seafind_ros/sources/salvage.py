@@ -13,12 +13,19 @@ import lz4.frame
 import zstandard
 
 from seafind_ros.core.limits import LARGEST_RECORD_BYTES
+from seafind_ros.core.records import SECOND_NS
 
-MCAP_MAGIC, ROS1_MAGIC, SQLITE_MAGIC = b"\x89MCAP0\r\n", b"#ROSBAG V2.0\n", b"SQLite format 3\0"
-SCHEMA, CHANNEL, MESSAGE, CHUNK = 3, 4, 5, 6  # MCAP's opcodes
+MCAP_MAGIC = b"\x89MCAP0\r\n"
+MCAP_SCHEMA, MCAP_CHANNEL, MCAP_MESSAGE, MCAP_CHUNK = 3, 4, 5, 6
+MCAP_RECORD_HEADER = struct.Struct("<BQ")  # opcode and size
+MCAP_CHUNK_HEADER = struct.Struct("<QQQI")  # first and last time, uncompressed size and checksum
+MCAP_MESSAGE_HEADER = struct.Struct("<HIQQ")  # channel, sequence number, and times of logging and of publishing
+ROS1_MAGIC = b"#ROSBAG V2.0\n"
 ROS1_MESSAGE, ROS1_CHUNK, ROS1_CONNECTION = b"\x02", b"\x05", b"\x07"
-PIECE = 1 << 20
-_BROKEN = (EOFError, struct.error, ValueError, KeyError, OSError, RuntimeError, zstandard.ZstdError, sqlite3.Error)
+SQLITE_MAGIC = b"SQLite format 3\0"
+READ_BYTES = 1 << 20
+# The cut may fall anywhere, so any of these marks the end.
+_CUT = (EOFError, struct.error, ValueError, KeyError, OSError, RuntimeError, zstandard.ZstdError, sqlite3.Error)
 
 
 class Topic(NamedTuple):
@@ -27,40 +34,47 @@ class Topic(NamedTuple):
     definition: str
 
 
-Entry = tuple[Topic, int, bytes]
+Entry = tuple[Topic, int, bytes]  # with the time that it was recorded, and the serialised message
 
 
 def salvaged(path: Path) -> Iterator[Entry]:
-    with path.open("rb") as file, suppress(*_BROKEN):
+    with path.open("rb") as file, suppress(*_CUT):
         start = file.read(len(SQLITE_MAGIC))
         if start == SQLITE_MAGIC:
             yield from _sqlite(path)
-        for magic, reader in ((MCAP_MAGIC, _mcap), (ROS1_MAGIC, _ros1)):
-            if start.startswith(magic):
-                file.seek(len(magic))
-                yield from reader(file, {}, nested=False)
+        elif start.startswith(MCAP_MAGIC):
+            file.seek(len(MCAP_MAGIC))
+            yield from _mcap(file, {}, {}, in_chunk=False)
+        elif start.startswith(ROS1_MAGIC):
+            file.seek(len(ROS1_MAGIC))
+            yield from _ros1(file, {}, in_chunk=False)
 
 
-def _some(file: IO[bytes], size: int) -> bytes:
+def _read_up_to(file: IO[bytes], size: int) -> bytes:
     """As many of these bytes as there are. A damaged size allocates nothing."""
-    pieces, size = [], size if size <= LARGEST_RECORD_BYTES else 0
-    while piece := file.read(min(size, PIECE)):
+    if size > LARGEST_RECORD_BYTES:
+        return b""
+    pieces = []
+    while piece := file.read(min(size, READ_BYTES)):
         pieces.append(piece)
         size -= len(piece)
     return b"".join(pieces)
 
 
-def _all(file: IO[bytes], size: int) -> bytes:
-    if len(content := _some(file, size)) < size:
+def _read_exactly(file: IO[bytes], size: int) -> bytes:
+    content = _read_up_to(file, size)
+    if len(content) < size:
         raise EOFError
     return content
 
 
-def _sized(file: IO[bytes]) -> bytes:
-    return _all(file, *struct.unpack("<I", file.read(4)))
+def _read_prefixed(file: IO[bytes]) -> bytes:
+    """Both formats put a length of four bytes before a string or a block."""
+    (size,) = struct.unpack("<I", file.read(4))
+    return _read_exactly(file, size)
 
 
-def _unpacked(compression: bytes, content: bytes) -> IO[bytes]:
+def _decompressed(compression: bytes, content: bytes) -> IO[bytes]:
     """A stream, which gives what lies before the cut."""
     packed = io.BytesIO(content)
     if compression == b"zstd":
@@ -68,65 +82,81 @@ def _unpacked(compression: bytes, content: bytes) -> IO[bytes]:
     return {b"lz4": lz4.frame.open, b"bz2": bz2.open}[compression](packed)
 
 
-def _mcap(file: IO[bytes], known: dict[object, Topic], *, nested: bool) -> Iterator[Entry]:
-    while start := file.read(9):
-        opcode, size = struct.unpack("<BQ", start)
-        if opcode == CHUNK and not nested:
-            _all(file, 28)
-            compression, (size,) = _sized(file), struct.unpack("<Q", file.read(8))
-            if compression:  # otherwise its records simply follow
-                yield from _mcap(_unpacked(compression, _some(file, size)), known, nested=True)
-        elif opcode == MESSAGE:
-            channel, _, time_ns, _ = struct.unpack("<HIQQ", file.read(22))
-            yield known[channel], time_ns, _all(file, max(size - 22, 0))
-        elif opcode:
-            record = io.BytesIO(_all(file, size))
-            if opcode == SCHEMA:
-                id_, kind, _, definition = record.read(2), _sized(record), _sized(record), _sized(record)
-                known[id_] = Topic("", kind.decode(), definition.decode())
-            elif opcode == CHANNEL:
-                channel, schema = struct.unpack("<H2s", record.read(4))
-                known[channel] = known.get(schema, Topic("", "", ""))._replace(name=_sized(record).decode())
-        else:
+def _mcap(file: IO[bytes], schemas: dict[int, Topic], channels: dict[int, Topic], *, in_chunk: bool) -> Iterator[Entry]:
+    while header := file.read(MCAP_RECORD_HEADER.size):
+        opcode, size = MCAP_RECORD_HEADER.unpack(header)
+        if not opcode:
             return  # zeros, where the disk had made room
+        if opcode == MCAP_CHUNK and not in_chunk:
+            _read_exactly(file, MCAP_CHUNK_HEADER.size)
+            compression = _read_prefixed(file)
+            (size,) = struct.unpack("<Q", file.read(8))
+            if compression:  # otherwise its records simply follow
+                yield from _mcap(_decompressed(compression, _read_up_to(file, size)), schemas, channels, in_chunk=True)
+        elif opcode == MCAP_MESSAGE:
+            channel, _, time_ns, _ = MCAP_MESSAGE_HEADER.unpack(file.read(MCAP_MESSAGE_HEADER.size))
+            yield channels[channel], time_ns, _read_exactly(file, max(size - MCAP_MESSAGE_HEADER.size, 0))
+        else:
+            _note_mcap_record(opcode, io.BytesIO(_read_exactly(file, size)), schemas, channels)
 
 
-def _fields(content: bytes) -> dict[bytes, bytes]:
-    file, fields = io.BytesIO(content), {}
+def _note_mcap_record(opcode: int, record: IO[bytes], schemas: dict[int, Topic], channels: dict[int, Topic]) -> None:
+    if opcode == MCAP_SCHEMA:
+        (schema,) = struct.unpack("<H", record.read(2))
+        message_type = _read_prefixed(record).decode()
+        _read_prefixed(record)  # the definition's encoding
+        schemas[schema] = Topic("", message_type, _read_prefixed(record).decode())
+    elif opcode == MCAP_CHANNEL:
+        channel, schema = struct.unpack("<HH", record.read(4))
+        channels[channel] = schemas.get(schema, Topic("", "", ""))._replace(name=_read_prefixed(record).decode())
+
+
+def _ros1_fields(content: bytes) -> dict[bytes, bytes]:
+    file = io.BytesIO(content)
+    fields = {}
     while file.tell() < len(content):
-        name, _, fields[name] = _sized(file).partition(b"=")
+        name, _, value = _read_prefixed(file).partition(b"=")
+        fields[name] = value
     return fields
 
 
-def _ros1(file: IO[bytes], known: dict[object, Topic], *, nested: bool) -> Iterator[Entry]:
+def _ros1(file: IO[bytes], connections: dict[bytes, Topic], *, in_chunk: bool) -> Iterator[Entry]:
     while start := file.read(4):
-        head = _fields(_all(file, *struct.unpack("<I", start)))
-        if head[b"op"] == ROS1_CHUNK and not nested:
+        (header_size,) = struct.unpack("<I", start)
+        header = _ros1_fields(_read_exactly(file, header_size))
+        if header[b"op"] == ROS1_CHUNK and not in_chunk:
             (size,) = struct.unpack("<I", file.read(4))
-            if head[b"compression"] != b"none":  # a chunk that was still open has no size yet
-                content = _some(file, size or LARGEST_RECORD_BYTES)
-                yield from _ros1(_unpacked(head[b"compression"], content), known, nested=True)
-        elif head[b"op"] == ROS1_MESSAGE:
-            seconds, nanoseconds = struct.unpack("<II", head[b"time"])
-            yield known[head[b"conn"]], seconds * 10**9 + nanoseconds, _sized(file)
-        elif head[b"op"] == ROS1_CONNECTION:
-            about = _fields(_sized(file))
-            kind = about[b"type"].decode().replace("/", "/msg/", 1)
-            known[head[b"conn"]] = Topic(head[b"topic"].decode(), kind, about[b"message_definition"].decode())
+            if header[b"compression"] != b"none":  # otherwise its records simply follow
+                content = _read_up_to(file, size or LARGEST_RECORD_BYTES)  # a chunk that was still open has no size
+                yield from _ros1(_decompressed(header[b"compression"], content), connections, in_chunk=True)
+        elif header[b"op"] == ROS1_MESSAGE:
+            seconds, nanoseconds = struct.unpack("<II", header[b"time"])
+            yield connections[header[b"conn"]], seconds * SECOND_NS + nanoseconds, _read_prefixed(file)
+        elif header[b"op"] == ROS1_CONNECTION:
+            fields = _ros1_fields(_read_prefixed(file))
+            message_type = fields[b"type"].decode().replace("/", "/msg/", 1)
+            definition = fields[b"message_definition"].decode()
+            connections[header[b"conn"]] = Topic(header[b"topic"].decode(), message_type, definition)
         else:
-            _sized(file)
+            _read_prefixed(file)
 
 
 def _sqlite(path: Path) -> Iterator[Entry]:
     with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False)) as db:
         db.execute("PRAGMA writable_schema = ON")  # with which SQLite reads a file that is shorter than it says
         definitions = {}
-        with suppress(sqlite3.Error):
+        with suppress(sqlite3.Error):  # Humble's bags have no such table
             definitions = dict(db.execute("SELECT topic_type, encoded_message_definition FROM message_definitions"))
-        rows = db.execute("SELECT id, name, type FROM topics")
-        known = {id_: Topic(str(name), str(kind), str(definitions.get(kind, ""))) for id_, name, kind in rows}
-        # A row at a time, by its id: the index of times is the first thing to be lost.
-        query, last = "SELECT id, topic_id, timestamp, data FROM messages WHERE id > ? ORDER BY id LIMIT 1", -1
-        while (row := db.execute(query, (last,)).fetchone()) and row[0] > last and isinstance(row[3], bytes):
-            last = row[0]
-            yield known[row[1]], int(row[2] or 0), row[3]
+        topics = {
+            topic_id: Topic(str(name), str(message_type), str(definitions.get(message_type, "")))
+            for topic_id, name, message_type in db.execute("SELECT id, name, type FROM topics")
+        }
+        # Messages are read one at a time by id, since the index of times is the first thing to be lost.
+        query = "SELECT id, topic_id, timestamp, data FROM messages WHERE id > ? ORDER BY id LIMIT 1"
+        last_id = -1
+        while row := db.execute(query, (last_id,)).fetchone():
+            message_id, topic_id, time_ns, content = row
+            if message_id <= last_id or not isinstance(content, bytes):
+                return
+            last_id = message_id
+            yield topics[topic_id], int(time_ns or 0), content

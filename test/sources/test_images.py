@@ -86,7 +86,9 @@ def test_any_header_gives_a_picture_or_a_message_error(encoding, width, height, 
         )
     except MessageError:
         return
-    assert (picture.size_px, picture.pixels.dtype, picture.pixels.shape[2]) == ((width, height), np.uint8, 3)
+    assert picture.size_px == (width, height)
+    assert picture.pixels.dtype == np.uint8
+    assert picture.pixels.shape[2] == 3
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png"])
