@@ -33,7 +33,8 @@ class Folder:
     ping_count = 0
 
     def __init__(self, root: Path, images: list[Path], others: list[Path], settings: Settings) -> None:
-        self._root, self._settings = root, settings
+        self._root = root
+        self._settings = settings
         self._offset_ns = round(settings.clocks.camera_s * SECOND_NS)
 
         # Part the left camera's pictures from the right's.

@@ -37,7 +37,9 @@ class Geotags:
 
 class Geotagger:
     def __init__(self, root: Path, images: list[Path], settings: Settings) -> None:
-        self._root, self._images, self._settings = root, images, settings.navigation
+        self._root = root
+        self._images = images
+        self._settings = settings.navigation
         self._offset_ns = round(settings.clocks.camera_s * SECOND_NS)
         self._own = OwnTags(images, settings.navigation.fix_sigma_m)
         self._refusals: list[DiveError] = []  # of tables that look like navigation. They count only if nothing fits.
@@ -110,7 +112,9 @@ class Geotagger:
 
     def _by_name(self, tables: list[NavigationTable]) -> Geotags | None:
         """Several tables may each name some of the pictures, as with a table for each leg."""
-        owners, poses, stamps_ns = dict[Path, Path](), dict[Path, Pose](), dict[Path, int]()
+        owners: dict[Path, Path] = {}  # the table that names each picture
+        poses: dict[Path, Pose] = {}
+        stamps_ns: dict[Path, int] = {}
         for table in tables:
             if not (rows := self._named_rows(table)):
                 continue

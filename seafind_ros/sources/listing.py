@@ -35,7 +35,9 @@ def is_hidden(name: str) -> bool:
 
 def files_below(root: Path) -> tuple[list[Path], list[Path]]:
     """In natural order, without hidden ones; and the folders that could not be read."""
-    files, errors, visited = list[Path](), list[OSError](), set[Path]()
+    files: list[Path] = []
+    errors: list[OSError] = []
+    visited = set(root.resolve().parents)  # a link back up would lead to other dives
     for folder, subfolders, names in os.walk(root, onerror=errors.append, followlinks=True):
         if Path(folder).resolve() in visited:  # through a link
             subfolders.clear()
@@ -59,7 +61,8 @@ def sort_pictures(root: Path, images: list[Path], files: list[Path]) -> Pictures
         "masks or calibration pictures": lambda left: _setup_pictures(root, left),
         "smaller copies": _smaller_copies,
     }
-    survey, passed_over = images, {}
+    survey = images
+    passed_over = {}
     for reason, rule in rules.items():
         unwanted = rule(survey)
         if 0 < len(unwanted) < len(survey):

@@ -31,9 +31,10 @@ class NavigationTable:
     """Only its header is read at first, and numbers are parsed only in the rows that are asked for."""
 
     def __init__(self, path: Path, settings: NavigationSettings) -> None:
-        self.path, self._settings = path, settings
-        choices = [(key, *place) for key in ("frame", "time") for place in (GEODETIC, PROJECTED)]
-        self._header = read_header(path, *choices, *(("date", *place) for place in (GEODETIC, PROJECTED)))
+        self.path = path
+        self._settings = settings
+        choices = [(key, *place) for key in ("frame", "time", "date") for place in (GEODETIC, PROJECTED)]
+        self._header = read_header(path, *choices)
         self.columns = self._header.names
         self.has_times = bool(self.columns & {"time", "date"})
 

@@ -16,7 +16,8 @@ class OwnTags:
     """The files are opened only if their names do not say enough."""
 
     def __init__(self, images: list[Path], default_sigma_m: float) -> None:
-        self._images, self._default_sigma_m = images, default_sigma_m
+        self._images = images
+        self._default_sigma_m = default_sigma_m
 
     @cached_property
     def exif(self) -> dict[Path, Tags]:

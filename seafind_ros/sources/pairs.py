@@ -52,7 +52,8 @@ def stereo_pairs(root: Path, images: list[Path], tolerance_ns: int, stated: Mapp
 def _name(path: Path) -> _Name:
     if acfr := ACFR_NAME.fullmatch(path.stem):
         return _Name(SIDE_WORDS[acfr["side"].lower()], path.parent.parts, (acfr["shot"].lower(),))
-    sides, folder = list[Side](), list[str]()
+    sides: list[Side] = []
+    folder: list[str] = []
     for part in path.parent.parts:
         own = words(part)
         if CAMERA_WORDS.issuperset(word for word in own if word not in SIDE_WORDS and not word.isdigit()):

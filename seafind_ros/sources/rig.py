@@ -33,7 +33,8 @@ def find_rig(root: Path, files: list[Path], image_px: tuple[int, int] | None, se
     rights = _distinct([path for path in files if _is_of_right_camera(path, root)])
     lefts = _distinct([path for path in files if not _is_of_right_camera(path, root)])
     if rights and (not lefts or searched_side == "right"):
-        lefts, rights = rights, []
+        lefts = rights
+        rights = []
     if len(lefts) > 1 or len(rights) > 1:
         raise DiveError(
             f"several calibrations fit: {listed(lefts + rights, root)}; choose with --set camera.calibration=FILE"

@@ -4,9 +4,11 @@ import os
 import sys
 
 import pytest
-from folders import encoded, pictures, read, table
+from folders import encoded, pictures, read, table, write
 
 from seafind_ros.core.errors import DiveError
+from seafind_ros.core.settings import Settings
+from seafind_ros.sources.dive import open_dive
 
 FRAMES = pictures("1.jpg", "2.jpg", "3.jpg")
 LATIN_1 = os.fsdecode(b"r\xe9cif.jpg")
@@ -20,9 +22,21 @@ def test_every_subfolder_is_searched_in_natural_order(tmp_path):
     assert found.remarks == ""
 
 
-def test_a_link_back_to_the_folder_is_not_followed(tmp_path):
-    (tmp_path / "again").symlink_to(tmp_path)
-    assert read(tmp_path, FRAMES).names == list(FRAMES)
+@pytest.mark.parametrize("target", [".", ".."])
+def test_a_link_back_up_is_not_followed(tmp_path, target):
+    write(tmp_path, pictures("dive/1.jpg", "another dive/2.jpg"))
+    (tmp_path / "dive/again").symlink_to(target)
+    assert read(tmp_path / "dive").names == ["1.jpg"]
+
+
+def test_a_sonar_log_is_read_before_its_waterfall_and_a_chart(tmp_path):
+    with pytest.raises(DiveError, match=r"line 1\.xtf"):
+        read(tmp_path, pictures("line 1 port.png", "chart.png") | {"line 1.xtf": "no log"})
+
+
+def test_a_sonar_log_is_read_before_frames_where_sidescan_is_needed(tmp_path):
+    with pytest.raises(DiveError, match=r"line 1\.xtf"):
+        open_dive(write(tmp_path, FRAMES | {"line 1.xtf": "no log"}), Settings(), for_sidescan=True)
 
 
 @pytest.mark.parametrize(
