@@ -1,6 +1,5 @@
 """The incremental latent density: for each VAE, a running Gaussian over its patches' latents and residuals."""
 
-import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,7 +12,7 @@ from scipy.linalg import cholesky, lapack
 from seafind_ros.camera.threshold import AdaptiveThreshold
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import ModelError
-from seafind_ros.core.files import write_whole
+from seafind_ros.core.files import write_npz
 
 FORMAT_VERSION = 2
 PREFIXES = {"fine": "", "deep": "deep_"}  # of each VAE's arrays in the file. Format 1 has only the fine VAE's.
@@ -80,9 +79,7 @@ class Density:
                 "frames": gaussian.frames,
             }
             arrays |= {PREFIXES[name] + key: value for key, value in values.items()}
-        content = io.BytesIO()
-        np.savez(content, **arrays)  # type: ignore[arg-type]
-        write_whole(path, content.getvalue())
+        write_npz(path, arrays)
 
     def restored(self, path: Path) -> "Density":
         """With what a file holds. For a VAE that the file's model did not have, this one's Gaussian stays."""

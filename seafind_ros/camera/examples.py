@@ -4,7 +4,6 @@ Wanted things only ever raise a score, and rejected ones lower only what looks v
 what the model found before.
 """
 
-import io
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from zipfile import BadZipFile
@@ -14,7 +13,7 @@ import numpy as np
 
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import ModelError
-from seafind_ros.core.files import write_whole
+from seafind_ros.core.files import write_npz
 
 MIN_PROBE_LOG_ODDS = -1.5  # A patch's score is raised from here up.
 MAX_BONUS = 12.0  # log odds
@@ -57,9 +56,7 @@ class Examples:
         return cv2.GaussianBlur(features @ self.probe + np.float32(self.bias - MIN_PROBE_LOG_ODDS), (0, 0), self.reach)
 
     def save(self, path: Path) -> None:
-        content = io.BytesIO()
-        np.savez(content, **asdict(self))
-        write_whole(path, content.getvalue())
+        write_npz(path, asdict(self))
 
     @staticmethod
     def load(path: Path) -> "Examples":

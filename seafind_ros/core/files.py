@@ -1,12 +1,16 @@
 """Reading text, and writing files so that no reader, and no crash, meets half of one."""
 
+import csv
 import errno
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
+from typing import Any
+
+import numpy as np
 
 from seafind_ros.core.dives import new_dive_id
 from seafind_ros.core.errors import OutputError, SeafindError
@@ -64,6 +68,18 @@ def whole(path: Path) -> Iterator[Path]:
 def write_whole(path: Path, content: bytes) -> None:
     with whole(path) as partial:
         partial.write_bytes(content)
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]], encoding: str = "utf-8") -> None:
+    with whole(path) as partial, partial.open("w", encoding=encoding, newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(header)
+        writer.writerows(rows)
+
+
+def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
+    with whole(path) as partial, partial.open("wb") as file:  # given a name, NumPy would add a suffix to it
+        np.savez(file, **arrays)
 
 
 @contextmanager

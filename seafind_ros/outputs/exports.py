@@ -1,7 +1,5 @@
 """Contacts as GeoJSON, CSV, KML and GeoPackage."""
 
-import csv
-import io
 import re
 import sqlite3
 import struct
@@ -13,11 +11,12 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import numpy as np
 
 from seafind_ros.core.errors import OutputError
-from seafind_ros.core.files import whole, write_whole
+from seafind_ros.core.files import whole, write_csv, write_whole
 from seafind_ros.outputs.geojson import COLUMNS, Feature, collection
 
 CONTACTS, TABLE, KML, GEOPACKAGE = "contacts.geojson", "contacts.csv", "contacts.kml", "contacts.gpkg"
 EXPORTS = (CONTACTS, TABLE, KML, GEOPACKAGE)
+LITTLE_ENDIAN, WKB_POLYGON = 1, 3
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _WGS84 = (
     'GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",6378137,298.257223563]],PRIMEM["Greenwich",0],'
@@ -54,7 +53,8 @@ CREATE TABLE contacts (
 
 def write_exports(features: list[Feature], folder: Path) -> None:
     write_whole(folder / CONTACTS, collection(features))
-    write_whole(folder / TABLE, _csv(features))
+    rows = [map(_as_text_cell, _values(feature)) for feature in features]
+    write_csv(folder / TABLE, list(COLUMNS), rows, "utf-8-sig")  # without a byte order mark, Excel misreads accents
     write_whole(folder / KML, _kml(features))
     _write_geopackage(features, folder / GEOPACKAGE)
 
@@ -65,14 +65,13 @@ def is_formula(text: str) -> bool:
 
 
 def _values(feature: Feature) -> list[Any]:
-    return [" ".join(map(str, v)) if isinstance(v, list) else v for v in feature["properties"].values()]
+    """Its properties as a row of a table, in which a list is its items with spaces between."""
+    values = feature["properties"].values()
+    return [" ".join(map(str, value)) if isinstance(value, list) else value for value in values]
 
 
-def _csv(features: list[Feature]) -> bytes:
-    text = io.StringIO()
-    rows = ([f"'{v}" if isinstance(v, str) and is_formula(v) else v for v in _values(f)] for f in features)
-    csv.writer(text).writerows([COLUMNS, *rows])
-    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel misreads accents
+def _as_text_cell(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and is_formula(value) else value
 
 
 def _kml(features: list[Feature]) -> bytes:
@@ -80,7 +79,8 @@ def _kml(features: list[Feature]) -> bytes:
     document = SubElement(root, "Document")
     SubElement(document, "name").text = "contacts"
     for feature in features:
-        about, mark = feature["properties"], SubElement(document, "Placemark")
+        about = feature["properties"]
+        mark = SubElement(document, "Placemark")
         SubElement(mark, "name").text = f"{about['id']} {about['kind']}"
         data = SubElement(mark, "ExtendedData")
         for name, value in zip(COLUMNS, _values(feature), strict=True):
@@ -108,4 +108,5 @@ def _blob(polygon: dict[str, Any] | None) -> bytes | None:
     if polygon is None:
         return None
     ring = np.array(polygon["coordinates"][0], "<f8")
-    return struct.pack("<2sBBiBIII", b"GP", 0, 1, 4326, 1, 3, 1, len(ring)) + ring.tobytes()
+    header = struct.pack("<2sBBi", b"GP", 0, LITTLE_ENDIAN, 4326)  # magic, version, flags and reference system
+    return header + struct.pack("<BIII", LITTLE_ENDIAN, WKB_POLYGON, 1, len(ring)) + ring.tobytes()

@@ -29,16 +29,19 @@ def test_exports_open_in_gdal_at_the_right_place(results, suffix):
     places = [centre(wkb) for wkb in raw.read(results / f"contacts.{suffix}", force_2d=True, **options)[2]]
     assert len(places) == len(truths())
     assert max(min(metres_between(truth[2:], found) for found in places) for truth in truths()) < 0.6
-    assert suffix == "csv" or read_info(results / f"contacts.{suffix}")["crs"] == "EPSG:4326"
+    if suffix != "csv":
+        assert read_info(results / f"contacts.{suffix}")["crs"] == "EPSG:4326"
 
 
 def test_a_review_is_stored_and_its_notes_stay_text(results):
     assert seafind("report", results, "--review", review(results)).returncode == 0
     assert seafind("report", results).returncode == 0
     (contact,) = (found for found in contacts(results) if found["id"] == 1)
-    assert (contact["state"], contact["note"]) == ("confirmed", NOTE)
+    assert contact["state"] == "confirmed"
+    assert contact["note"] == NOTE
     (row,) = (row for row in rows(results / "contacts.csv") if row["note"])
-    assert (row["note"].replace("\r", ""), place(row)) == (f"'{NOTE}", place(contact))
+    assert row["note"].replace("\r", "") == f"'{NOTE}"
+    assert place(row) == place(contact)
     assert NOTE in raw.read(results / "contacts.gpkg", columns=["note"])[3][0]
     assert len(raw.read(results / "contacts.kml")[2]) == len(truths())
     assert "&amp;lt;b" in (results / "contacts.kml").read_text(encoding="utf-8")
@@ -56,5 +59,6 @@ def test_a_wrong_review_changes_nothing(results, fields, message):
     path = review(results, **fields)
     before = {file: file.read_bytes() for file in results.iterdir()}
     done = seafind("report", results, "--review", path)
-    assert (done.returncode, message in done.stderr) == (1, True)
+    assert done.returncode == 1
+    assert message in done.stderr
     assert {file: file.read_bytes() for file in results.iterdir()} == before
