@@ -12,16 +12,18 @@ from seafind_ros.core.limits import MAX_NOTE_CHARACTERS
 from seafind_ros.review.verdicts import FORMAT_VERSION
 
 REPORT = "report.html"
+SCRIPTS = ("elements.js", "map.js", "charts.js", "cards.js", "review.js")  # each uses those before it
 _PAGE = Path(__file__).with_name("page")
 
 
 def write_report(title: str, views: list[dict[str, Any]], cards: list[dict[str, Any]], folder: Path) -> None:
-    template, style, *scripts = (
-        (_PAGE / name).read_text(encoding="utf-8")
-        for name in ("report.html.jinja", "report.css", "elements.js", "map.js", "charts.js", "review.js")
-    )
-    script = "\n".join(scripts)
-    page = Environment(autoescape=True, undefined=StrictUndefined).from_string(template)
+    script = "\n".join(map(_read, SCRIPTS))
+    page = Environment(autoescape=True, undefined=StrictUndefined).from_string(_read("report.html.jinja"))
     data = {"title": title, "dives": views, "cards": cards, "format": FORMAT_VERSION, "longest": MAX_NOTE_CHARACTERS}
     digest = b64encode(sha256(script.encode()).digest()).decode()  # no script but this one may run
-    write_whole(folder / REPORT, page.render(data=data, style=style, script=script, digest=digest).encode())
+    html = page.render(data=data, style=_read("report.css"), script=script, digest=digest)
+    write_whole(folder / REPORT, html.encode())
+
+
+def _read(name: str) -> str:
+    return (_PAGE / name).read_text(encoding="utf-8")

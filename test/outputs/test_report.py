@@ -59,7 +59,8 @@ def exported(page, folder):
 
 def test_it_shows_the_map_the_cards_and_the_charts(results, open_report):
     page = open_report(results)
-    assert page.locator("article").count() == page.locator("#map .mark").count() == len(contacts(results))
+    assert page.locator("article").count() == len(contacts(results))
+    assert page.locator("#map .mark").count() == len(contacts(results))
     assert page.locator("#layers label").all_inner_texts() == [
         " mosaic",
         " sidescan coverage",
@@ -67,7 +68,8 @@ def test_it_shows_the_map_the_cards_and_the_charts(results, open_report):
         " track",
     ]
     assert page.locator("article img").evaluate_all("images => images.slice(0, 4).every(i => i.naturalWidth > 5)")
-    assert (page.locator(".latents circle").count() > 50, page.locator(".scores").count()) == (True, 1)
+    assert page.locator(".latents circle").count() > 50
+    assert page.locator(".scores").count() == 1
     assert "at nadir" in page.locator(".remark").last.inner_text()
 
     page.locator("#map .mark").last.dispatch_event("click")
@@ -80,7 +82,8 @@ def test_it_shows_the_map_the_cards_and_the_charts(results, open_report):
 
 
 def test_review_by_keyboard_and_its_export(results, open_report):
-    page, (first, second, *rest) = open_report(results), contacts(results)
+    page = open_report(results)
+    first, second, *rest = contacts(results)
     page.keyboard.type(f"arkn{MARKUP} are\nja")
     page.keyboard.type("ku")
     page.reload()  # nothing is lost
@@ -90,12 +93,14 @@ def test_review_by_keyboard_and_its_export(results, open_report):
     assert [contact["id"] for contact in after] == [first["id"], *(contact["id"] for contact in rest)]
     assert after[0]["state"] == "confirmed"
     judged = {entry["id"]: entry for entry in json.loads((results / "review.json").read_bytes())["contacts"]}
-    assert (judged[second["id"]]["verdict"], judged[second["id"]]["note"]) == ("rejected", f"{MARKUP} are")
+    assert judged[second["id"]]["verdict"] == "rejected"
+    assert judged[second["id"]]["note"] == f"{MARKUP} are"
 
     page.evaluate("localStorage.clear()")
     page.reload()
     assert page.locator("article.rejected input").input_value() == f"{MARKUP} are"
-    assert ("t-SNE" in page.locator("aside").inner_text(), page.title().startswith("seafind")) == (True, True)
+    assert "t-SNE" in page.locator("aside").inner_text()
+    assert page.title().startswith("seafind")
 
 
 def test_boxes_without_a_position_are_reviewed_too_and_names_stay_text(tmp_path, open_report):
@@ -105,10 +110,13 @@ def test_boxes_without_a_position_are_reviewed_too_and_names_stay_text(tmp_path,
         Scenery(replace(SHORT, line_length_m=1)).photograph(SHORT.map_from_body(0) @ SHORT.body_from_camera(0)),
     )
     page = open_report(replay(tmp_path, tmp_path / "out").output)
-    assert (page.locator("article b").inner_text(), page.locator("#chart").is_hidden()) == (name, True)
+    assert page.locator("article b").inner_text() == name
+    assert page.locator("#chart").is_hidden()
     page.keyboard.press("r")
     (judged,) = json.loads(exported(page, tmp_path).read_bytes())["contacts"]
-    assert (judged["verdict"], judged["frames"], len(judged["picture"]) > 500) == ("rejected", [name], True)
+    assert judged["verdict"] == "rejected"
+    assert judged["frames"] == [name]
+    assert len(judged["picture"]) > 500
 
 
 def test_a_thousand_contacts(tmp_path, open_report):
@@ -122,6 +130,7 @@ def test_a_thousand_contacts(tmp_path, open_report):
         )
     folder.commit()
     folder.finish()
+    folder.close()
     page = open_report(folder.path)
     page.keyboard.type("a" * 30)
     assert page.locator("#progress").inner_text() == "1000 to review: 30 accepted, 0 rejected"
