@@ -40,7 +40,7 @@ class WideStem(nn.Module):
 
 
 def _regrouped(x: Tensor, channels: int) -> Tensor:
-    """With the channels last, as they are in 8 bits, this moves nothing."""
+    """Neighbouring pixels as more channels, or the reverse. It costs nothing in 8 bits, where channels come last."""
     return x.permute(0, 2, 3, 1).reshape(*x.shape[::2], -1, channels).permute(0, 3, 1, 2)
 
 

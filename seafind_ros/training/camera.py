@@ -1,9 +1,9 @@
 """From dives, and any examples in them, to a camera model folder."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import cv2
@@ -27,7 +27,30 @@ from seafind_ros.training.site import Fitter
 
 MAX_CLEAN_FRAMES = 128  # more would change little
 MAX_EXAMPLES = 100  # of boxes, of accepted contacts and of rejected ones, each
-PLAINLY = 1.0  # log odds over the threshold
+OBJECT_MARGIN = 1.0  # log odds over the threshold, at which a frame plainly holds an object
+
+
+@dataclass(frozen=True)
+class _BoxedFrame:
+    pixels: Array
+    boxes: list[Array]  # two corners each, in normalised coordinates
+
+
+@dataclass(frozen=True)
+class _Supervision:
+    """What the user has shown: labelled frames, and the thumbnails of a review."""
+
+    boxed: list[_BoxedFrame]
+    accepted: list[Array]
+    rejected: list[Array]
+
+    def in_words(self) -> list[str]:
+        counts = {
+            "labelled boxes": sum(len(frame.boxes) for frame in self.boxed),
+            "accepted pictures": len(self.accepted),
+            "rejected pictures": len(self.rejected),
+        }
+        return [f"{count} {what}" for what, count in counts.items() if count]
 
 
 def train_site(
@@ -40,7 +63,8 @@ def train_site(
     steps: int | None = None,
 ) -> list[str]:
     """The general model, fitted to these dives. Returns remarks for the user."""
-    accepted, rejected, remarks = _pictures(feedback, "accepted"), _pictures(feedback, "rejected"), list[str]()
+    remarks: list[str] = []
+    accepted, rejected = _pictures(feedback, "accepted"), _pictures(feedback, "rejected")
     with new_folder(output) as built:
         model = Model(folder.GENERAL_MODEL, changed(settings, {"inference.threads": 1}).inference)
         fitter = Fitter(model, ValidityMask(settings.camera.mask), progress)
@@ -50,35 +74,34 @@ def train_site(
         # Part the frames that show objects from those of clean seabed.
         labelled = {label.frame for label in labels}
         shown = {frame_key(name) for judged in feedback if judged.verdict == "accepted" for name in judged.frames}
-        sites = [read_frames(dive, max(model.manifest.input_px), settings, labelled) for dive in dives]
-        boxed = _boxed_frames(dict(zip(map(Path.resolve, dives), sites, strict=True)), labels, remarks)
+        sites = [read_frames(dive, max(model.manifest.input_px), settings, labelled, remarks.append) for dive in dives]
+        distinct_sites = dict(zip(map(Path.resolve, dives), sites, strict=True)).values()  # a dive may be named twice
+        supervision = _Supervision(_boxed_frames(distinct_sites, labels, remarks), accepted, rejected)
         sites = [[frame for frame in site if frame_key(frame.name) not in labelled | shown] for site in sites]
         clean = spread([frame.pixels for site in sites for frame in site], MAX_CLEAN_FRAMES)
         codes = _without_objects(fitter, list(fitter.encoded(clean, "Encoding")), general, threshold, remarks)
 
-        # Learn the seabed. A site's few frames cannot show the tail of the scores, so that stays the general model's.
-        density, peaks = fitter.learned(codes, general, MAX_CLEAN_FRAMES)
-        usual = float(np.median(peaks)) if len(peaks) else general.threshold.median
-        if boxed or accepted:  # a higher threshold would take back what the examples add
-            usual = min(usual, general.threshold.median)
-        density = density.as_prior(replace(general.threshold, median=usual))
+        # Learn the seabed, and then the examples against it.
+        density = _learn_seabed(fitter, codes, general, supervision)
+        examples = _learn_examples(fitter, density, threshold, codes, clean, supervision, steps)
 
-        examples = Examples()
-        if boxed or accepted or rejected:
-            examples = _learn_examples(fitter, density, threshold, codes, clean, boxed, accepted, rejected, steps)
-        counts = {"labelled boxes": sum(len(boxes) for _, boxes in boxed)}
-        counts |= {"accepted pictures": len(accepted), "rejected pictures": len(rejected)}
-        names = [*map(site_name, dives, sites), *(f"{count} {what}" for what, count in counts.items() if count)]
-
-        for name in (*folder.FINE_GRAPHS, *folder.DEEP_GRAPHS):
-            shutil.copyfile(folder.GENERAL_MODEL / name, built / name)
+        folder.copy_general_graphs((*folder.FINE_GRAPHS, *folder.DEEP_GRAPHS), built)
         density.save(built / folder.DENSITY)
         examples.save(built / folder.EXAMPLES)
-        trained_on = list(dict.fromkeys([*model.manifest.trained_on, *names]))
-        folder.write_manifest(built, model.manifest.model_copy(update={"trained_on": trained_on}))
+        trained_on = dict.fromkeys([*model.manifest.trained_on, *map(site_name, dives, sites), *supervision.in_words()])
+        folder.write_manifest(built, model.manifest.model_copy(update={"trained_on": list(trained_on)}))
     if max(len(labels), len(accepted), len(rejected)) > MAX_EXAMPLES:
         remarks.append(f"of each kind of example, {MAX_EXAMPLES} were used, spread evenly over them")
-    return remarks
+    return list(dict.fromkeys(remarks))
+
+
+def _learn_seabed(fitter: Fitter, codes: Sequence[Code], general: Density, supervision: _Supervision) -> Density:
+    """A site's few frames give the median score. They cannot show the tail, so that stays the general model's."""
+    density, peaks = fitter.learned(codes, general, MAX_CLEAN_FRAMES)
+    median = float(np.median(peaks)) if len(peaks) else general.threshold.median
+    if supervision.boxed or supervision.accepted:  # a higher threshold would take back what the examples add
+        median = min(median, general.threshold.median)
+    return density.as_prior(replace(general.threshold, median=median))
 
 
 def _learn_examples(
@@ -87,55 +110,66 @@ def _learn_examples(
     threshold: float,
     codes: Sequence[Code],
     clean: Sequence[Array],
-    boxed: Sequence[tuple[Array, list[Array]]],
-    accepted: Sequence[Array],
-    rejected: Sequence[Array],
+    supervision: _Supervision,
     steps: int | None,
 ) -> Examples:
-    def from_review(thumbnails: Sequence[Array]) -> list[Example]:
-        if thumbnails and not clean:
-            raise DiveError("every frame shows an object: give a dive with some clean seabed too")
-        views = [
-            view
-            for index, thumbnail in enumerate(spread(thumbnails, MAX_EXAMPLES))
-            for view in in_context(thumbnail, clean[index % len(clean)])
-        ]
-        encoded = fitter.encoded([picture for picture, _ in views], "Learning the review")
-        return [fitter.example(code, density, box) for code, (_, box) in zip(encoded, views, strict=True)]
-
+    if not (supervision.boxed or supervision.accepted or supervision.rejected):
+        return Examples()
     seabed = [fitter.seabed_features(code, density, threshold) for code in codes]
-    wanted, boxed = from_review(accepted), spread(boxed, MAX_EXAMPLES)
-    encoded = fitter.encoded([picture for picture, _ in boxed], "Learning the labels")
-    for code, (_, boxes) in zip(encoded, boxed, strict=True):
-        wanted += [fitter.example(code, density, box) for box in boxes]
-        seabed.append(fitter.seabed_features(code, density, threshold, boxes))
-    unwanted = from_review(rejected)
+    wanted = _from_review(fitter, density, supervision.accepted, clean)
+    boxed = spread(supervision.boxed, MAX_EXAMPLES)
+    encoded = fitter.encoded([frame.pixels for frame in boxed], "Learning the labels")
+    for code, frame in zip(encoded, boxed, strict=True):
+        wanted += [fitter.example(code, density, box) for box in frame.boxes]
+        seabed.append(fitter.seabed_features(code, density, threshold, frame.boxes))
+    unwanted = _from_review(fitter, density, supervision.rejected, clean)
     if not sum(map(len, seabed)):
         raise DiveError("the boxes leave no seabed to tell the objects from: add some frames of clean seabed")
     return fit_examples(wanted, unwanted, np.concatenate(seabed), threshold, steps)
 
 
-def _boxed_frames(
-    sites: dict[Path, list[Photograph]], labels: Sequence[Label], remarks: list[str]
-) -> list[tuple[Array, list[Array]]]:
-    """Each labelled picture, with its boxes' corners as shares of its width and height."""
-    frames, boxes = defaultdict[str, list[Photograph]](list), defaultdict[str, list[Array]](list)
-    for frame in (frame for site in sites.values() for frame in site):
+def _from_review(
+    fitter: Fitter, density: Density, thumbnails: Sequence[Array], clean: Sequence[Array]
+) -> list[Example]:
+    """The networks take whole frames, so each thumbnail is set into one of the site's clean ones."""
+    if thumbnails and not clean:
+        raise DiveError("every frame shows an object: give a dive with some clean seabed too")
+    views: list[tuple[Array, Array]] = []
+    for index, thumbnail in enumerate(spread(thumbnails, MAX_EXAMPLES)):
+        views += in_context(thumbnail, clean[index % len(clean)])
+    encoded = fitter.encoded([picture for picture, _ in views], "Learning the review")
+    return [fitter.example(code, density, box) for code, (_, box) in zip(encoded, views, strict=True)]
+
+
+def _boxed_frames(sites: Iterable[list[Photograph]], labels: Sequence[Label], remarks: list[str]) -> list[_BoxedFrame]:
+    frames = defaultdict[str, list[Photograph]](list)
+    for frame in chain.from_iterable(sites):
         frames[frame_key(frame.name)].append(frame)
-    for label in (label for label in labels if frames[label.frame]):
-        if len(frames[label.frame]) > 1:
-            raise DiveError(f"{label.place}: several frames are called {label.frame}; give them names of their own")
-        width, height = size_px = frames[label.frame][0].size_px
-        box = (np.reshape(label.box_px, (2, 2)) / size_px).clip(0, 1)
-        if (np.diff(box, axis=0) * size_px).min() < 1:
-            raise DiveError(f"{label.place}: the box is empty, or lies outside the frame's {width} x {height} pixels")
-        boxes[label.frame].append(box)
-    if unknown := [label for label in labels if not frames[label.frame]]:
+    boxes = defaultdict[str, list[Array]](list)
+    unknown = []
+    for label in labels:
+        if label.frame in frames:
+            boxes[label.frame].append(_normalised_box(label, frames[label.frame]))
+        else:
+            unknown.append(label)
+    if unknown:
         first = f"{unknown[0].place}: the dives have no frame {unknown[0].frame}"
         if not boxes:
             raise DiveError(f"{first}, nor that of any other label; frames.csv names a dive's frames")
         remarks.append(f"{len(unknown)} labels were left out, such as {first}")
-    return [(frames[name][0].pixels, own) for name, own in boxes.items()]
+    return [_BoxedFrame(frames[name][0].pixels, own) for name, own in boxes.items()]
+
+
+def _normalised_box(label: Label, frames: list[Photograph]) -> Array:
+    """`frames` are all that have the label's name."""
+    if len(frames) > 1:
+        raise DiveError(f"{label.place}: several frames are called {label.frame}; give them names of their own")
+    size_px = frames[0].size_px
+    box = (np.reshape(label.box_px, (2, 2)) / size_px).clip(0, 1)
+    if (np.diff(box, axis=0) * size_px).min() < 1:
+        width, height = size_px
+        raise DiveError(f"{label.place}: the box is empty, or lies outside the frame's {width} x {height} pixels")
+    return box
 
 
 def _without_objects(
@@ -143,7 +177,7 @@ def _without_objects(
 ) -> list[Code]:
     """Leave out the few frames that plainly hold an object. What turns up in many frames is the site's own."""
     peaks = [fitter.peak(code, density) for code in codes]
-    limit = max(threshold + PLAINLY, float(np.quantile(peaks or [0], 0.75)))
+    limit = max(threshold + OBJECT_MARGIN, float(np.quantile(peaks or [0], 0.75)))
     kept = [code for code, peak in zip(codes, peaks, strict=True) if peak <= limit]
     if left_out := len(codes) - len(kept):
         remarks.append(f"{left_out} of {len(codes)} frames seem to hold an object, and were left out")

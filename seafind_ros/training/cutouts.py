@@ -1,4 +1,4 @@
-"""Photographs of single things, cut out along their outlines, laid on the seabed as if they had sunk there."""
+"""Photographs of single objects, cut out along their outlines, laid on the seabed as if they had sunk there."""
 
 import cv2
 import numpy as np
@@ -19,7 +19,9 @@ def weathered(rng: Generator, cutout: Array, seabed: Array) -> Array:
     if rng.random() < 0.4:
         shading = (grey - grey[alpha > 0].mean()) / (grey[alpha > 0].std() + 0.03)
         plain = rng.choice([0.9, 0.9, 0.7, 0.12]) * (0.85 + 0.15 * any_colour(rng))
-        colour = (plain if rng.random() < 0.8 else any_colour(rng, 0.8)) * np.exp(log_uniform(rng, 0.04, 0.3) * shading)
+        if rng.random() >= 0.8:
+            plain = any_colour(rng, 0.8)
+        colour = plain * np.exp(log_uniform(rng, 0.04, 0.3) * shading)
     else:
         colour = (grey + (colour - grey) * rng.uniform(0, 1.1))[..., rng.permutation(3)]
     ambient = np.array(cv2.mean(seabed)[:3], np.float32) + 0.01
@@ -54,10 +56,8 @@ def lay(
     # It is unevenly lit, and may be silted or half buried.
     colour = layer[..., :3] * np.exp(rng.uniform(0, 0.25) * blotches(rng, x.shape, max(half, 2), 0.4))[..., None]
     if rng.random() < 0.4:
-        silt = np.clip(
-            rng.uniform(0, 0.5) + rng.uniform(0, 0.35) * blotches(rng, x.shape, max(half / 2, 2), 0.7), 0, 0.9
-        )
-        colour = mix(colour, cv2.blur(seabed, (5, 5)), silt)
+        silt = rng.uniform(0, 0.5) + rng.uniform(0, 0.35) * blotches(rng, x.shape, max(half / 2, 2), 0.7)
+        colour = mix(colour, cv2.blur(seabed, (5, 5)), np.clip(silt, 0, 0.9))
     if rng.random() < 0.25:
         drift = turned(x, y, rng.uniform(0, 7))[0] + 0.25 * blotches(rng, x.shape, max(half / 2, 2))
         cover *= np.clip((rng.uniform(0.1, 0.7) - drift) / rng.uniform(0.05, 0.3), 0, 1)
@@ -68,8 +68,10 @@ def lay(
 
 
 def _warped(rng: Generator, cutout: Array, x: Array, y: Array, length_px: float, crumpling: float) -> Array:
-    if (shrinking := length_px / max(cutout.shape)) < 1:
-        cutout = cv2.resize(cutout, None, fx=shrinking, fy=shrinking, interpolation=cv2.INTER_AREA)
+    """The cut-out at each x and y: perhaps mirrored, narrowed and crumpled."""
+    scale = length_px / max(cutout.shape)
+    if scale < 1:
+        cutout = cv2.resize(cutout, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     height, width = cutout.shape[:2]
     across, down = (
         (axis + crumpling * blotches(rng, x.shape, max(length_px / 2, 2), 0.45)) * max(height, width) / 2 + side / 2

@@ -1,4 +1,4 @@
-"""The deep VAE and the head that tells made things and overlays from seabed, both on frozen features."""
+"""The deep VAE and the head that tells artificial objects and overlays from seabed, both on frozen features."""
 
 from pathlib import Path
 
@@ -14,8 +14,8 @@ from seafind_ros.training.losses import detection_loss, negative_elbo, plain_sea
 LATENTS, HIDDEN, HEAD_WIDTH = 16, 96, 64
 DROPOUT = 0.2
 NEIGHBOURHOOD = 2.0  # sigma, in patches
-RARITY = 3.0  # log odds against a made thing or an overlay, before any training
-ELBO_EVERY = 3  # patches, each way
+PRIOR_LOG_ODDS = 3.0  # against an artificial object or an overlay, before any training
+ELBO_EVERY = 3  # the VAE learns from one patch in this many, along each axis
 
 
 class Head(nn.Module):
@@ -26,21 +26,22 @@ class Head(nn.Module):
         self.classify = nn.Conv2d(HEAD_WIDTH, 3 * 4, 1)
 
     def forward(self, features: Tensor, fine_error: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """For each fine patch, log odds of a made thing by both VAEs, of one by this alone, and of an overlay."""
+        """For each fine patch, log odds of an artefact by both VAEs, of one by this alone, and of an overlay."""
         # Dropping features from the weights costs far less than dropping them from every patch.
         kept = functional.dropout(torch.ones_like(self.reduce.weight[0]), DROPOUT, self.training)
         x = functional.linear(features, self.reduce.weight * kept, self.reduce.bias).permute(0, 3, 1, 2).relu()
         for layer in self.context:
             x = x + layer(x).relu()
         deep, trust, overlay = functional.pixel_shuffle(self.classify(x), 2).float().split(1, 1)
-        deep, overlay = deep[:, 0] - RARITY, overlay[:, 0] - RARITY
-        # Either may find a thing, but the head can overrule the fine VAE, which takes text and some animals for made.
+        deep = deep[:, 0] - PRIOR_LOG_ODDS
+        overlay = overlay[:, 0] - PRIOR_LOG_ODDS
+        # Either may find an object, but the head can overrule the fine VAE, which boxes text and some animals.
         fine = fine_error - 3 * functional.softplus(-2 - trust[:, 0])
         return fine + functional.softplus(deep - fine), deep, overlay
 
 
 class DeepVae(nn.Module):
-    """The VAE rebuilds the earlier tap, which says more of how a patch looks. The head reads both."""
+    """The VAE reconstructs the earlier block's features, which say more of appearance. The head reads both blocks'."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -54,27 +55,28 @@ class DeepVae(nn.Module):
     ) -> tuple[Tensor, ...]:
         """One frame, as on a dive."""
         made, _, overlay = self.head(features, fine_error)
-        looks = features[0, ..., :WIDTH]
-        latent = self.posterior(looks)[..., :LATENTS]
-        vectors = torch.cat([latent, looks - self.reconstruct(latent)], 2)  # the latent alone would discard the anomaly
+        appearance = features[0, ..., :WIDTH]
+        latent = self.posterior(appearance)[..., :LATENTS]
+        # The density sees the residual too, since the latent alone would discard the anomaly.
+        vectors = torch.cat([latent, appearance - self.reconstruct(latent)], 2)
 
-        # The patches of a thing are all unusual in the same way. Those of rough seabed cancel each other out.
+        # The patches of an object are all unusual in the same way. Those of rough seabed cancel each other out.
         shown = valid * (functional.max_pool2d(overlay[None], 2)[0, 0] < 0)
         white = (vectors - mean) @ whitening * shown[..., None]
         around = self.across @ (self.down @ white.flatten(1)).unflatten(1, (COLUMNS, -1))
         return vectors, ((around * around).mean(2) + 1e-3).log(), made[0], overlay[0]
 
     def loss(self, features: Tensor, fine_error: Tensor, made: Tensor, overlay: Tensor) -> Tensor:
-        """`made` and `overlay` are shares of each fine patch."""
+        """`made` and `overlay` are fractions of each fine patch."""
         target = (1.6 * made[:, None]).clamp(max=1)
         seabed = plain_seabed(target, 5)
         both, deep, burned = (odds[:, None] for odds in self.head(features, fine_error))
         found = detection_loss(both, target, seabed) + 0.5 * detection_loss(deep, target, seabed)
         masked = functional.binary_cross_entropy_with_logits(burned, overlay[:, None] * (1 - target))
 
-        looks = features[:, ::ELBO_EVERY, ::ELBO_EVERY, :WIDTH]
+        appearance = features[:, ::ELBO_EVERY, ::ELBO_EVERY, :WIDTH]
         clear = (seabed[:, 0] & (overlay == 0))[:, :: 2 * ELBO_EVERY, :: 2 * ELBO_EVERY]
-        elbo = negative_elbo(looks, self.posterior, self.reconstruct, 3)[..., 0]
+        elbo = negative_elbo(appearance, self.posterior, self.reconstruct, 3)[..., 0]
         return found + 4 * masked + (elbo * clear).mean()
 
     def write(self, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""The deep encoder's graphs: DINOv2-small, frozen. Its features have seen no renderer, so they stay general.
+"""The deep encoder's graphs: DINOv2-small, frozen. It never trains on rendered objects, so it stays general.
 
 Both graphs read the same 8-bit weights from one file. The CPU's multiplies in 8 bits. The other widens the weights as
 it loads, and uses only standard operators, which every GPU provider takes.
@@ -31,7 +31,8 @@ class _Graph:
     """Each method adds nodes, and returns the name of their output."""
 
     def __init__(self, *, quantised: bool) -> None:
-        self.quantised, self._numbers = quantised, count()
+        self.quantised = quantised
+        self._numbers = count()
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
         self.shared = bytearray()  # the large weights
@@ -60,8 +61,8 @@ class _Graph:
             self.op("Transpose", self.op("Reshape", x, [0, 0, HEADS, -1]), perm=order)
             for x, order in ((query, [0, 2, 1, 3]), (key, [0, 2, 3, 1]), (value, [0, 2, 1, 3]))
         )
-        likeness = self.op("MatMul", self.op("Mul", query, (WIDTH / HEADS) ** -0.5), key)
-        attended = self.op("MatMul", self.op("Softmax", likeness), value)
+        similarity = self.op("MatMul", self.op("Mul", query, (WIDTH / HEADS) ** -0.5), key)
+        attended = self.op("MatMul", self.op("Softmax", similarity), value)
         return self.op("Reshape", self.op("Transpose", attended, perm=[0, 2, 1, 3]), [0, 0, WIDTH])
 
     def gelu(self, x: str) -> str:
@@ -71,11 +72,11 @@ class _Graph:
 
     def stored(self, weights: Array) -> str:
         """A constant that lies in the shared file."""
-        name, content = self._constant(weights), weights.tobytes()
-        onnx.external_data_helper.set_external_data(
-            self.constants[-1], folder.DEEP_WEIGHTS, len(self.shared), len(content)
-        )
-        self.constants[-1].ClearField("raw_data")
+        name = self._constant(weights)
+        tensor = self.constants[-1]
+        content = weights.tobytes()
+        onnx.external_data_helper.set_external_data(tensor, folder.DEEP_WEIGHTS, len(self.shared), len(content))
+        tensor.ClearField("raw_data")
         self.shared += content
         return name
 
@@ -89,7 +90,8 @@ def write_encoder(weights: Weights, path: Path) -> None:
     """From 8-bit BGR pictures to rows and columns of features, both with their channels last."""
     for name, quantised in ((folder.DEEP_ENCODER, False), (folder.DEEP_QUANTISED, True)):
         graph = _Graph(quantised=quantised)
-        tokens, taps = _embedded(graph, _balanced(graph, "image"), weights), []
+        tokens = _embedded(graph, _balanced(graph, "image"), weights)
+        taps = []
         for number in range(max(TAPS)):
             prefix = f"encoder.layer.{number}."
             tokens = _block(graph, tokens, {key.removeprefix(prefix): weights[key] for key in weights if prefix in key})
@@ -122,7 +124,8 @@ def _balanced(graph: _Graph, image: str) -> str:
 
 def _embedded(graph: _Graph, planes: str, weights: Weights) -> str:
     """A token for the whole picture, and then one for each patch."""
-    op, projection = graph.op, "embeddings.patch_embeddings.projection"
+    op = graph.op
+    projection = "embeddings.patch_embeddings.projection"
     positions = weights["embeddings.position_embeddings"][0]
     pretrained = positions[1:].T.reshape(WIDTH, PRETRAINED_GRID, PRETRAINED_GRID)
     resized = np.array([cv2.resize(plane, (COLUMNS, ROWS), interpolation=cv2.INTER_CUBIC) for plane in pretrained])

@@ -22,7 +22,7 @@ from seafind_ros.core.arrays import Array
 OPSET, IR_VERSION = 18, 8  # what the ONNX Runtime of JetPack 6 reads
 HALF = ".half"
 ANY_SIZE: dict[int, object] = dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)
-LARGE = 4096  # weights in a tensor
+LARGE = 4096  # a tensor with this many weights is stored in 16 bits
 
 Network = TypeVar("Network", bound=torch.nn.Module)
 
@@ -40,10 +40,10 @@ def write_graph(
     """Stored in 16 bits, the weights take half the room. They are widened once, when the graph loads."""
     model = exported(network, inputs, outputs, ANY_SIZE if any_size else {})
     for tensor in model.graph.initializer:
-        if (weights := numpy_helper.to_array(tensor)).size >= LARGE:
-            model.graph.node.insert(
-                0, onnx.helper.make_node("Cast", [tensor.name + HALF], [tensor.name], to=onnx.TensorProto.FLOAT)
-            )
+        weights = numpy_helper.to_array(tensor)
+        if weights.size >= LARGE:
+            widening = onnx.helper.make_node("Cast", [tensor.name + HALF], [tensor.name], to=onnx.TensorProto.FLOAT)
+            model.graph.node.insert(0, widening)
             tensor.CopyFrom(numpy_helper.from_array(weights.astype(np.float16), tensor.name + HALF))
     onnx.save(model, path)
 
@@ -60,23 +60,24 @@ def folded(network: Network) -> Network:
 
 
 def write_quantised(model: onnx.ModelProto, samples: Iterable[dict[str, Array]], path: Path, head: str) -> None:
-    """In 8 bits from the first convolution to the last node of the kind `head`, scaled to what these inputs give."""
+    """In 8 bits from the first convolution up to the last node of the kind `head`, calibrated on these inputs."""
     with TemporaryDirectory() as scratch:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.add_free_dimension_override_by_name("batch", 1)
-        options.optimized_model_filepath = plain = str(Path(scratch, "plain.onnx"))
+        plain = str(Path(scratch, "plain.onnx"))
+        options.optimized_model_filepath = plain  # opening a session writes the optimised graph there
         onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
-        nodes, feed = onnx.load(plain).graph.node, iter(samples)
-        kinds = [node.op_type for node in nodes]
-        logging.getLogger().setLevel(logging.ERROR)  # it advises a step that was just done
+        nodes = onnx.load(plain).graph.node
+        first = min(index for index, node in enumerate(nodes) if node.op_type == "Conv")
+        last = max(index for index, node in enumerate(nodes) if node.op_type == head)
+        feed = iter(samples)
+        logging.getLogger().setLevel(logging.ERROR)  # the quantiser advises optimising first, which was just done
         quantization.quantize_static(
             plain,
             path,
             SimpleNamespace(get_next=lambda: next(feed, None)),
-            nodes_to_quantize=[
-                node.name for node in nodes[kinds.index("Conv") : len(kinds) - 1 - kinds[::-1].index(head)]
-            ],
+            nodes_to_quantize=[node.name for node in nodes[first:last]],
             per_channel=True,
             reduce_range=True,  # with weights of all 8 bits, sums overflow on processors without VNNI
             activation_type=quantization.QuantType.QUInt8,
@@ -104,7 +105,8 @@ def exported(
     if program is None:
         raise RuntimeError("torch exported no graph")
     model = program.model_proto
-    graph, model.ir_version = model.graph, IR_VERSION
+    model.ir_version = IR_VERSION
+    graph = model.graph
     # The exporter's notes hold paths on the machine that trained the model.
     for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         part.ClearField("metadata_props")  # type: ignore[attr-defined]

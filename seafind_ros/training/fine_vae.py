@@ -29,7 +29,9 @@ def _perceptron(inputs: int, outputs: int) -> nn.Module:
 
 def normalised(image: Tensor) -> Tensor:
     """Exposure, colour cast and most of the contrast belong to the water and the camera, not the seabed."""
-    rows, width = image.flatten(2).float(), image.shape[2]  # ONNX Runtime is slow along an axis as short as a pixel
+    # ONNX Runtime is slow along an axis of three, so each row's pixels and channels are taken as one axis.
+    rows = image.flatten(2).float()
+    width = image.shape[2]
     rows = rows / (rows.unflatten(2, (width, 3)).mean((1, 2)) + 1.02).repeat(1, width)[:, None] - 1
     return (rows / (rows.abs().mean((1, 2), keepdim=True) + 0.08)).unflatten(2, (width, 3)).permute(0, 3, 1, 2)
 
@@ -72,7 +74,7 @@ class Scorer(Decoder):
 
     def forward(self, latent: Tensor, features: Tensor, mean: Tensor, whitening: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
         residual, error = super().forward(latent, features)
-        # The latent alone would discard the anomaly.
+        # The density sees the residual too, since the latent alone would discard the anomaly.
         vectors = torch.cat([latent, residual], 1).flatten(0, 1).flatten(1).T
         white = (vectors - mean) @ whitening
         return vectors, error[0, 0], ((white * white).mean(1) + 1e-6).log().reshape(error.shape[2:])
@@ -84,19 +86,23 @@ class FineVae(nn.Module):
         self.encoder, self.decoder = Encoder(), Decoder()
 
     def write(self, path: Path, pictures: list[Array]) -> None:
-        """The encoder in 8 bits for the CPU, scaled to these pictures, and in 16 for a GPU; and the decoder."""
-        image, half, scorer = torch.from_numpy(np.stack(pictures[:2])), deepcopy(self.encoder.eval()), Scorer()
-        quick = folded(self.encoder)
-        quick.backbone.add_module("conv1", WideStem(quick.backbone.conv1))
-        half.backbone.half()
-        half.context.half()
-        whole, halved = (
-            exported(encoder, {"image": image}, ["features", "latent"], {0: "batch"}) for encoder in (quick, half)
-        )
-        samples = ({"image": picture[None]} for picture in pictures)
-        write_quantised(whole, samples, path / folder.QUANTISED, "Resize")
-        onnx.save(halved, path / folder.ENCODER)
+        """The encoder in 8 bits for the CPU, calibrated on these pictures, and in 16 for a GPU; and the decoder."""
+        image = torch.from_numpy(np.stack(pictures[:2]))
 
+        def graph(encoder: Encoder) -> onnx.ModelProto:
+            return exported(encoder, {"image": image}, ["features", "latent"], {0: "batch"})
+
+        for_cpu = folded(self.encoder)
+        for_cpu.backbone.add_module("conv1", WideStem(for_cpu.backbone.conv1))
+        samples = ({"image": picture[None]} for picture in pictures)
+        write_quantised(graph(for_cpu), samples, path / folder.QUANTISED, "Resize")
+
+        for_gpu = deepcopy(self.encoder.eval())
+        for_gpu.backbone.half()
+        for_gpu.context.half()
+        onnx.save(graph(for_gpu), path / folder.ENCODER)
+
+        scorer = Scorer()
         scorer.load_state_dict(self.decoder.state_dict())
         with torch.no_grad():
             features, latent = self.encoder(image[:1])
@@ -105,10 +111,10 @@ class FineVae(nn.Module):
         write_graph(scorer, inputs, ["vectors", "error", "surprise"], path / folder.DECODER)
 
     def loss(self, images: Tensor, made: Tensor) -> Tensor:
-        """Explain the seabed well, and rendered artefacts badly. `made` is their share of each pixel."""
+        """Explain the seabed well, and rendered artefacts badly. `made` is their fraction of each pixel."""
         target = (1.6 * functional.avg_pool2d(made[:, None], STRIDE_PX)).clamp(max=1)
         seabed = plain_seabed(target, 3)
         features, latent = self.encoder(images)
-        # The features are held, or they would shrink to please the evidence lower bound.
+        # The features are detached, or they would shrink to raise the evidence lower bound.
         elbo = negative_elbo(features.detach(), self.encoder.posterior, self.decoder.reconstruct, 1)
         return (elbo * seabed).mean() + detection_loss(self.decoder(latent, features)[1], target, seabed)

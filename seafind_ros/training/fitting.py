@@ -10,6 +10,10 @@ from torch import Tensor, nn
 from seafind_ros.core.progress import Progress
 
 
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
 def batch(arrays: Sequence[object], device: torch.device) -> Tensor:
     return torch.from_numpy(np.array(arrays, np.float32)).to(device)
 
@@ -23,14 +27,13 @@ def optimise(
     label: str,
     scales: Sequence[Tensor] = (),
 ) -> None:
-    """Minimise a loss that draws its own batch. `scales` are few and start far off, so they learn faster."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """Minimise a loss that draws its own batch. `scales` start far from their best, so they learn faster."""
+    device = best_device()
     # bfloat16 is three times as fast where the processor has it, and far slower where it is emulated.
     native = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()  # noqa: SLF001
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    weights = [
-        weight for weight in network.parameters() if weight.requires_grad and all(weight is not s for s in scales)
-    ]
+    scale_ids = {id(scale) for scale in scales}
+    weights = [weight for weight in network.parameters() if weight.requires_grad and id(weight) not in scale_ids]
     groups: list[dict[str, Any]] = [{"params": weights}, {"params": scales, "weight_decay": 0}]
     optimiser = torch.optim.AdamW(groups, weight_decay=0.02)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, [rate, 5 * rate], len(steps) + 1, pct_start=0.08)

@@ -1,6 +1,6 @@
 """The frames of a dive that training uses."""
 
-from collections.abc import Container, Sequence, Sized
+from collections.abc import Callable, Container, Sequence, Sized
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -32,18 +32,31 @@ def site_name(path: Path, frames: Sized) -> str:
 
 
 def spread(items: Sequence[T], count: int) -> list[T]:
-    """At most so many, from all along them."""
-    return [item for index, item in enumerate(items) if index * count % len(items) < count]
+    """At most `count` of the items, evenly spaced."""
+    return [item for index, item in enumerate(items) if _is_sampled(index, len(items), count)]
 
 
-def read_frames(path: Path, longest_px: int, settings: Settings, labelled: Container[str] = ()) -> list[Photograph]:
-    """At no more than the network's size: left frames that show something, spread over the dive, and all `labelled`."""
+def _is_sampled(index: int, total: int, count: int) -> bool:
+    return index * count % total < count
+
+
+def read_frames(
+    path: Path,
+    longest_px: int,
+    settings: Settings,
+    labelled: Container[str] = (),
+    report: Callable[[str], None] = lambda _: None,
+) -> list[Photograph]:
+    """Left frames that show something, spread over the dive, and all that are `labelled`; none over `longest_px`.
+
+    `report` hears of each part of the dive that cannot be read.
+    """
     dive = open_dive(path, settings)
-    lefts = (record for record in dive.records(lambda _: None) if isinstance(record, Frame) and record.side == "left")
+    lefts = (record for record in dive.records(report) if isinstance(record, Frame) and record.side == "left")
     photographs = []
     for index, frame in enumerate(lefts):
         is_labelled = frame_key(frame.name) in labelled
-        if not is_labelled and index * MAX_FRAMES % dive.frame_count >= MAX_FRAMES:
+        if not is_labelled and not _is_sampled(index, dive.frame_count, MAX_FRAMES):
             continue
         try:
             picture = frame.decode()
@@ -59,7 +72,7 @@ def read_frames(path: Path, longest_px: int, settings: Settings, labelled: Conta
 
 
 def read_cutouts(folder: Path) -> list[Array]:
-    """Photographs of single made things as BGRA. One with no alpha channel fills its picture."""
+    """Photographs of single artificial objects as BGRA. One with no alpha channel fills its picture."""
     paths = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in SUFFIXES)
     cutouts = []
     for path in paths:

@@ -35,7 +35,7 @@ FINE_STEPS, DEEP_STEPS = 10_000, 4000
 SCENES_A_STEP = 1.5  # for the deep VAE
 # For the fine VAE: the size and count of a batch's pictures, and how many objects each may hold.
 FINE_BATCHES = (((192, 192), 16, (0, 1, 1, 2, 2, 3)), (INPUT_PX, 4, (0, 0, 1, 4, 6, 8)))
-SCALING_SCENES = 24
+CALIBRATION_SCENES = 24  # for the 8-bit encoder
 DEEP_BATCH, DEEP_OBJECTS = 8, (0, 0, 1, 1, 1, 2, 3, 5)
 
 
@@ -63,7 +63,7 @@ def read_backbone(name: str) -> dict[str, Array]:
 
 @contextmanager
 def known_backbone() -> Iterator[None]:
-    """Words what goes wrong in loading weights of other names or shapes."""
+    """Turns a failure to load weights of other names or shapes into a plain message."""
     try:
         yield
     except (KeyError, ValueError, RuntimeError) as error:
@@ -77,7 +77,9 @@ def train_fine(
 ) -> None:
     """The whole ResNet learns, so every step has fresh scenes."""
     torch.manual_seed(0)
-    rng, vae, simulated = np.random.default_rng(0), FineVae(), _simulated()
+    rng = np.random.default_rng(0)
+    vae = FineVae()
+    simulated = _simulated()
     with known_backbone():
         vae.encoder.backbone.load_pretrained(weights)
 
@@ -85,22 +87,25 @@ def train_fine(
         return scene(rng, [pick(rng, [*sites, simulated]), simulated], size_px, objects, litter)
 
     def loss(device: torch.device) -> torch.Tensor:
-        # A small crop is all border, so the network must see whole frames too, or plain sand will surprise it.
+        # A small crop is all border, so the network must see whole frames too, or it will box plain sand.
         size_px, count, objects = pick(rng, FINE_BATCHES)
         pictures, made, _ = zip(*(any_scene(size_px, pick(rng, objects)) for _ in range(count)), strict=True)
         return vae.loss(*(torch.from_numpy(np.stack(part)).to(device) for part in (pictures, made)))
 
     scales = [vae.decoder.log_weights, *vae.decoder.odds.parameters()]
     optimise(vae.train(), loss, range(steps), RATE, progress, "Training", scales)
-    vae.write(path, [any_scene(INPUT_PX, index % 3).picture for index in range(SCALING_SCENES)])
+    vae.write(path, [any_scene(INPUT_PX, index % 3).picture for index in range(CALIBRATION_SCENES)])
 
 
 def encode_scenes(
     path: Path, sites: Sites, litter: Sequence[Array], count: int, settings: InferenceSettings, progress: Progress
 ) -> Encoded:
     """Through the encoders in a model folder. Each scene has a seed of its own."""
-    fine_vae, encoder, simulated = fine.FineVae(path, settings), DeepEncoder(path, settings), _simulated()
-    any_gaussian, grounds = Gaussian.empty("", fine_vae.size), [*sites, simulated]
+    fine_vae = fine.FineVae(path, settings)
+    encoder = DeepEncoder(path, settings)
+    any_gaussian = Gaussian.empty("", fine_vae.size)  # the reconstruction error does not depend on the density
+    simulated = _simulated()
+    grounds = [*sites, simulated]
     features = torch.empty(count, ROWS, COLUMNS, WIDTH * len(TAPS), dtype=torch.bfloat16)
     numbers = np.column_stack([np.arange(count) % len(grounds), np.random.default_rng(0).choice(len(grounds), count)])
     encoded = Encoded(numbers, features, *torch.empty(3, count, 2 * ROWS, 2 * COLUMNS))
@@ -108,10 +113,10 @@ def encode_scenes(
     def encode(index: int) -> None:
         rng = np.random.default_rng(index)
         textures = [*(grounds[number] for number in numbers[index]), simulated]
-        picture, *shares = scene(rng, textures, INPUT_PX, pick(rng, DEEP_OBJECTS), litter)
+        picture, *masks = scene(rng, textures, INPUT_PX, pick(rng, DEEP_OBJECTS), litter)
         features[index] = torch.from_numpy(encoder.features([picture])[0])
         error = fine_vae.score(fine_vae.encode([picture])[0], any_gaussian).error
-        maps = [error, *(cv2.resize(share, error.shape[::-1], interpolation=cv2.INTER_AREA) for share in shares)]
+        maps = [error, *(cv2.resize(mask, error.shape[::-1], interpolation=cv2.INTER_AREA) for mask in masks)]
         encoded.fine_error[index], encoded.made[index], encoded.overlay[index] = torch.from_numpy(np.array(maps))
 
     with ThreadPoolExecutor(cores()) as pool:
@@ -124,7 +129,8 @@ def encode_scenes(
 def train_deep(encoded: Encoded, steps: int, path: Path, progress: Progress, without: Sequence[int] = ()) -> None:
     """`without` numbers the sites to leave out, so that they can measure the result."""
     torch.manual_seed(0)
-    rng, vae = np.random.default_rng(0), DeepVae()
+    rng = np.random.default_rng(0)
+    vae = DeepVae()
     usable = np.flatnonzero(~np.isin(encoded.sites, without).any(axis=1))
 
     def loss(device: torch.device) -> torch.Tensor:

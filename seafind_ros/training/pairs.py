@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -21,6 +22,7 @@ SHAPES = (
     *(ARTEFACTS[name] for name in ("box", "box", "cylinder", "cylinder", "disc", "ring", "sheet", "shell", "jar")),
     lump,
 )
+ONLY_FIRST, ONLY_SECOND, BOTH = (True, False), (False, True), (True, True)  # the passes in which an object is there
 
 
 @dataclass(frozen=True)
@@ -40,78 +42,109 @@ class Pair:
     rocky: bool  # if so, not all that stands on the seabed is listed
 
 
+@dataclass(frozen=True)
+class _Sonar:
+    """What the two passes have in common."""
+
+    tan_grazing: float
+    floor: float  # the return from a shadow, as a fraction of level ground's
+    speckle: float  # in nepers
+    swing: float  # how far each pass's look direction may be from the planned one, in radians
+    logarithmic: bool
+
+
 def make_pair(rng: Generator, backgrounds: Sequence[Array], size_px: int, warp_px: float, objects: int) -> Pair:
+    """A `look` is the direction in which the sonar looks, in radians from the image's x."""
     shape = (size_px, size_px)
     look = pick(rng, (0, np.pi)) + rng.normal(0, 0.05) if rng.random() < 0.65 else rng.uniform(0, 2 * np.pi)
-    terrain, rocky = _terrain(rng, backgrounds, shape)
-    terrains, placed = (terrain, terrain.copy()), list[Placed]()
+    first, rocky = _terrain(rng, backgrounds, shape)
+    second = first.copy()
     tan_grazing = log_uniform(rng, 0.12, 0.9)
-    for _ in range(objects):
-        x, y = rng.uniform(4, size_px - 4, 2)
+    placed = _place_objects(rng, (first, second), objects, tan_grazing)
+    flow = _flow(rng, shape, look, warp_px)
+    sonar = _Sonar(
+        tan_grazing,
+        floor=log_uniform(rng, 0.04, 0.55),
+        speckle=log_uniform(rng, 0.06, 0.55),
+        swing=log_uniform(rng, 0.02, 0.35),
+        logarithmic=rng.random() < 0.2,
+    )
+    second_look = look + np.pi if rng.random() < 0.25 else look  # some see the ground from its other side
+    first_levels = _pass(rng, first, grid(shape) + flow, look, sonar)
+    second_levels = _pass(rng, second, grid(shape), second_look, sonar)
+    return Pair(first_levels, second_levels, flow, placed, rocky)
+
+
+def _place_objects(
+    rng: Generator, terrains: tuple[Terrain, Terrain], attempts: int, tan_grazing: float
+) -> list[Placed]:
+    """Each goes on the first terrain, on the second or on both."""
+    backscatter = terrains[0].backscatter
+    placed: list[Placed] = []
+    for _ in range(attempts):
+        x, y = rng.uniform(4, len(backscatter) - 4, 2)
         length_m = log_uniform(rng, 0.6, 2.4) if rng.random() < 0.88 else rng.uniform(2.4, 6)
         if any(np.hypot(x - other.x, y - other.y) < 6 * (length_m + other.length_m) for other in placed):
             continue
-        if terrain.backscatter[int(y), int(x)] < 0.3 * np.median(terrain.backscatter[::4, ::4]):
+        if backscatter[int(y), int(x)] < 0.3 * np.median(backscatter[::4, ::4]):
             continue  # in a real image's shadow, nothing would show
-        placed.append(Placed(x, y, length_m, pick(rng, ((True, False), (False, True), (True, True)))))
+        passes = pick(rng, (ONLY_FIRST, ONLY_SECOND, BOTH))
         height_m = np.clip(tan_grazing * log_uniform(rng, 0.6, 4), 0.15, 1.5)
-        form, gain, seed = pick(rng, SHAPES), log_uniform(rng, 1.3, 5), rng.integers(2**31)
-        for there, scene in zip(placed[-1].passes, terrains, strict=True):
-            if there:
-                scene.put(np.random.default_rng(seed), form, (x, y), length_m, height_m, gain)
+        shape = pick(rng, SHAPES)
+        gain = log_uniform(rng, 1.3, 5)
+        seed = rng.integers(2**31)  # so that it is the same object in both
+        for terrain in compress(terrains, passes):
+            terrain.put(np.random.default_rng(seed), shape, (x, y), length_m, height_m, gain)
+        placed.append(Placed(x, y, length_m, passes))
+    return placed
 
-    flow, floor, speckle = _flow(rng, shape, look, warp_px), log_uniform(rng, 0.04, 0.55), log_uniform(rng, 0.06, 0.55)
-    swing, logarithmic = log_uniform(rng, 0.02, 0.35), rng.random() < 0.2
-    passes, looks = [], (look, look + np.pi * (rng.random() < 0.25))  # some see the ground from its other side
-    for scene, places, planned in zip(terrains, (grid(shape) + flow, grid(shape)), looks, strict=True):
-        own_look = planned + swing * rng.uniform(-1, 1)
-        image = _lit(
-            rng,
-            scene,
-            places,
-            own_look,
-            tan_grazing * np.exp(1.5 * swing * rng.uniform(-1, 1)),
-            floor * rng.uniform(0.7, 1.3),
-        )
-        image = _recorded(rng, _disturbed(rng, image, own_look), speckle * log_uniform(rng, 0.75, 1.3))
-        if logarithmic:
-            image = np.maximum(np.log(image / np.median(image) + 0.01) + rng.uniform(4, 7), 0.1)
-        passes.append(image_levels(image * _coverage(rng, shape, own_look)))
-    return Pair(passes[0], passes[1], flow, placed, rocky)
+
+def _pass(rng: Generator, terrain: Terrain, points: Array, planned_look: float, sonar: _Sonar) -> Array:
+    """One pass's levels, in which each pixel shows the terrain at its own point."""
+    look = planned_look + sonar.swing * rng.uniform(-1, 1)
+    tan_grazing = sonar.tan_grazing * np.exp(1.5 * sonar.swing * rng.uniform(-1, 1))
+    image = _lit(rng, terrain, points, look, tan_grazing, sonar.floor * rng.uniform(0.7, 1.3))
+    image = _disturbed(rng, image, look)
+    image = _recorded(rng, image, sonar.speckle * log_uniform(rng, 0.75, 1.3))
+    if sonar.logarithmic:
+        image = np.maximum(np.log(image / np.median(image) + 0.01) + rng.uniform(4, 7), 0.1)
+    return image_levels(image * _coverage(rng, terrain.height_m.shape, look))
 
 
 def _terrain(rng: Generator, backgrounds: Sequence[Array], shape: tuple[int, int]) -> tuple[Terrain, bool]:
-    real = rng.random() < 0.55
-    if real:
+    """From a real image or a simulated one, and whether it is rocky."""
+    if rng.random() < 0.55:
         image = cv2.GaussianBlur(crop(rng, pick(rng, backgrounds), shape), (0, 0), rng.uniform(0.5, 1.3))
-        terrain = Terrain(
-            np.zeros(shape, np.float32), (image.clip(0) / (image.mean() + 0.01) + 0.06) ** rng.uniform(0.5, 1.3)
-        )
+        backscatter = (image.clip(0) / (image.mean() + 0.01) + 0.06) ** rng.uniform(0.5, 1.3)
+        terrain = Terrain(np.zeros(shape, np.float32), backscatter)
+        chance = 0.12  # of each kind of relief
     else:
         terrain = acoustics.patchy(rng, shape, max(0, rng.uniform(-0.15, 0.45)))
-    chance = 0.12 if real else 0.35
+        chance = 0.35
     for add in (acoustics.add_ripples, acoustics.add_scours):
         if rng.random() < chance:
             add(rng, terrain)
-    if rocky := rng.random() < chance * 1.3:
+    rocky = rng.random() < chance * 1.3
+    if rocky:
         acoustics.add_reef(rng, terrain)
     return terrain, rocky
 
 
 def _swath_axes(shape: tuple[int, ...], look: float) -> tuple[Array, Array]:
     """Each pixel's distance from the middle, in range and along the track."""
-    places = grid(shape) - shape[0] / 2
-    return turned(places[..., 0], places[..., 1], look)
+    points = grid(shape) - shape[0] / 2
+    return turned(points[..., 0], points[..., 1], look)
 
 
 def _flow(rng: Generator, shape: tuple[int, int], look: float, warp_px: float) -> Array:
-    """Errors of navigation come ping by ping, as a shift and a turn; errors of relief come in patches."""
+    """Errors of navigation come ping by ping, as a shift and a rotation; errors of relief come in patches."""
     across, along = _swath_axes(shape, look)
-    row = (along + shape[0]).astype(int)
-    ping_wise, scale = rng.uniform(0, 1), log_uniform(rng, 20, 200)
+    ping = (along + shape[0]).astype(int)
+    ping_wise = rng.uniform(0, 1)
+    scale = log_uniform(rng, 20, 200)
 
     def wander() -> Array:
-        return blotches(rng, (2 * shape[0], 2), scale, 0.35)[row, 0]
+        return blotches(rng, (2 * shape[0], 2), scale, 0.35)[ping, 0]
 
     parts = [
         ping_wise * (wander() + wander() * across / 300)
@@ -121,21 +154,20 @@ def _flow(rng: Generator, shape: tuple[int, int], look: float, warp_px: float) -
     return (warp_px * np.dstack(parts)).astype(np.float32)
 
 
-def _lit(rng: Generator, terrain: Terrain, places: Array, look: float, tan_grazing: float, floor: float) -> Array:
-    """Turn the terrain to face the sonar, light it, and read it back at these places."""
+def _lit(rng: Generator, terrain: Terrain, points: Array, look: float, tan_grazing: float, floor: float) -> Array:
+    """Rotate the terrain to face the sonar, light it, and read it back at these points."""
     size = terrain.height_m.shape[0]
     side = int(size * (abs(np.cos(look)) + abs(np.sin(look)))) + 2
-    turn = cv2.getRotationMatrix2D((size / 2, size / 2), np.degrees(look), 1)
-    turn[:, 2] += (side - size) / 2
+    rotation = cv2.getRotationMatrix2D((size / 2, size / 2), np.degrees(look), 1)
+    rotation[:, 2] += (side - size) / 2
     height_m, backscatter = (
-        cv2.warpAffine(plane, turn, (side, side), borderMode=cv2.BORDER_REPLICATE)
+        cv2.warpAffine(plane, rotation, (side, side), borderMode=cv2.BORDER_REPLICATE)
         for plane in (terrain.height_m, terrain.backscatter)
     )
     ground_m = 40 + terrain.metres_per_px * np.arange(side, dtype=np.float32)
-    image = acoustics.echo(height_m, backscatter, ground_m, 45 * tan_grazing, floor, rng.uniform(0.3, 0.9)).astype(
-        np.float32
-    )
-    return cv2.remap(image, cv2.transform(places, turn), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    facets = rng.uniform(0.3, 0.9)
+    image = acoustics.echo(height_m, backscatter, ground_m, 45 * tan_grazing, floor, facets).astype(np.float32)
+    return cv2.remap(image, cv2.transform(points, rotation), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _disturbed(rng: Generator, image: Array, look: float) -> Array:
@@ -145,50 +177,56 @@ def _disturbed(rng: Generator, image: Array, look: float) -> Array:
     smooth = cv2.GaussianBlur(level, (0, 0), rng.uniform(1, 3))
     # Edges brighten and darken with the look angle, and features fade in and out.
     edges = turned(np.gradient(smooth, axis=1), np.gradient(smooth, axis=0), look + rng.normal(0, 0.7))[0]
-    level += edges * rng.normal(0, 0.9) + (level - level.mean()) * (
-        rng.uniform(0, 0.22) * blotches(rng, shape, 40, 0.4) + rng.uniform(-0.2, 0.2)
-    )
+    edge_change = edges * rng.normal(0, 0.9)
+    fading = rng.uniform(0, 0.22) * blotches(rng, shape, 40, 0.4) + rng.uniform(-0.2, 0.2)
+    level += edge_change + (level - level.mean()) * fading
     level += log_uniform(rng, 0.01, 0.16) * blotches(rng, shape, log_uniform(rng, 5, 100), 0.7)
 
     across, along = _swath_axes(shape, look)
-    row = (along + shape[0]).astype(int)
-    gains = log_uniform(rng, 0.005, 0.1) * rng.standard_normal(2 * shape[0], np.float32)
-    for _ in range(rng.poisson(0.4)):  # weak or noisy pings
-        gains[(start := rng.integers(len(gains))) : start + rng.integers(1, 5)] += rng.uniform(-2.5, 1)
-    level += gains[row]
+    ping = (along + shape[0]).astype(int)
+    level += _ping_gains(rng, 2 * shape[0])[ping]
     if rng.random() < 0.15:  # the return from the surface
-        path = (
-            rng.uniform(-0.5, 0.5) * shape[0] + rng.uniform(0, 6) * blotches(rng, (2 * shape[0], 2), 150, 0.3)[row, 0]
-        )
+        range_px = rng.uniform(-0.5, 0.5) * shape[0]
+        path = range_px + rng.uniform(0, 6) * blotches(rng, (2 * shape[0], 2), 150, 0.3)[ping, 0]
         level += rng.uniform(0.4, 2) * np.exp(-(((across - path) / rng.uniform(0.7, 3)) ** 4))
-    if rng.random() < 0.35:  # fish: bright, with no shadow or one that lies well apart
-        fish = np.zeros(shape, np.float32)
-        for at in rng.uniform(0, shape[0], 2) + rng.normal(0, rng.uniform(8, 60), (rng.integers(1, 9), 2)):
-            axes, angle = (int(rng.integers(1, 6)), int(rng.integers(1, 3))), rng.uniform(0, 180)
-            cv2.ellipse(fish, at.astype(int).tolist(), axes, angle, 0, 360, (rng.uniform(0.4, 1.8),), cv2.FILLED)
-            if rng.random() < 0.2:
-                shadow = at + rng.uniform(22, 60) * np.array([np.cos(look), np.sin(look)])
-                cv2.ellipse(fish, shadow.astype(int).tolist(), axes, angle, 0, 360, (-rng.uniform(0.3, 1),), cv2.FILLED)
-        level += cv2.GaussianBlur(fish, (0, 0), 0.7)
+    if rng.random() < 0.35:
+        level += _fish(rng, shape, look)
     return np.exp(level)
+
+
+def _ping_gains(rng: Generator, count: int) -> Array:
+    """In nepers, with some runs of weak or noisy pings."""
+    gains = log_uniform(rng, 0.005, 0.1) * rng.standard_normal(count, np.float32)
+    for _ in range(rng.poisson(0.4)):
+        start = rng.integers(count)
+        gains[start : start + rng.integers(1, 5)] += rng.uniform(-2.5, 1)
+    return gains
+
+
+def _fish(rng: Generator, shape: tuple[int, ...], look: float) -> Array:
+    """A school in nepers. Each fish is bright, with no shadow or one that lies well apart."""
+    fish = np.zeros(shape, np.float32)
+    for at in rng.uniform(0, shape[0], 2) + rng.normal(0, rng.uniform(8, 60), (rng.integers(1, 9), 2)):
+        axes = (int(rng.integers(1, 6)), int(rng.integers(1, 3)))
+        angle_deg = rng.uniform(0, 180)
+        cv2.ellipse(fish, at.astype(int).tolist(), axes, angle_deg, 0, 360, (rng.uniform(0.4, 1.8),), cv2.FILLED)
+        if rng.random() < 0.2:
+            shadow = at + rng.uniform(22, 60) * np.array([np.cos(look), np.sin(look)])
+            cv2.ellipse(fish, shadow.astype(int).tolist(), axes, angle_deg, 0, 360, (-rng.uniform(0.3, 1),), cv2.FILLED)
+    return cv2.GaussianBlur(fish, (0, 0), 0.7)
 
 
 def _recorded(rng: Generator, image: Array, speckle: float) -> Array:
     """The beam's blur, speckle and a noise floor."""
-    blur = (log_uniform(rng, 0.3, 1.0), log_uniform(rng, 0.3, 2.2))
-    grain = cv2.GaussianBlur(
-        rng.standard_normal(image.shape, np.float32),
-        (0, 0),
-        rng.uniform(0.25, 0.9),
-        sigmaY=blur[1] * rng.uniform(0.4, 1),
-    )
-    image = cv2.GaussianBlur(image, (0, 0), blur[0], sigmaY=blur[1]) + np.median(image[::4, ::4]) * log_uniform(
-        rng, 0.01, 0.2
-    )
+    blur_x, blur_y = log_uniform(rng, 0.3, 1.0), log_uniform(rng, 0.3, 2.2)
+    noise = rng.standard_normal(image.shape, np.float32)
+    grain = cv2.GaussianBlur(noise, (0, 0), rng.uniform(0.25, 0.9), sigmaY=blur_y * rng.uniform(0.4, 1))
+    noise_floor = np.median(image[::4, ::4]) * log_uniform(rng, 0.01, 0.2)
+    image = cv2.GaussianBlur(image, (0, 0), blur_x, sigmaY=blur_y) + noise_floor
     return image * np.exp(speckle * grain / grain.std())
 
 
-def _coverage(rng: Generator, shape: tuple[int, int], look: float) -> Array:
+def _coverage(rng: Generator, shape: tuple[int, ...], look: float) -> Array:
     """Where the pass has data: not in lost pings, nor past the swath's edge."""
     across, along = _swath_axes(shape, look)
     covered = np.ones(shape, bool)

@@ -1,4 +1,4 @@
-"""Trains the sidescan paper's networks, on the same made-up pairs as the shipped ones."""
+"""Trains the sidescan paper's networks, on the same synthetic pairs as the shipped ones."""
 
 import shutil
 from collections.abc import Sequence
@@ -27,19 +27,24 @@ from seafind_ros.training.sonar import read_backgrounds
 from seafind_ros.training.unet import UNet, step
 
 STEPS = 1000
-SMOOTHNESS, LIKENESS = 1.0, 100.0  # weights of the flow's gradient, and of pix2pix's L1 term
+SMOOTHNESS_WEIGHT = 1.0  # of the flow's gradient
+L1_WEIGHT = 100.0  # pix2pix's
+ON_OBJECT_PX = 10  # a snippet this near an object's centre is a positive
 
 
 def train_paper_sonar(images: Sequence[Path], output: Path, steps: int | None, progress: Progress) -> None:
     """The result is the shipped model with four more graphs. Depths are the paper's; pix2pix is narrower."""
-    rng, rounds = np.random.default_rng(0), range(steps or STEPS)
+    rng = np.random.default_rng(0)
+    rounds = range(steps or STEPS)
     torch.manual_seed(0)
     backgrounds = [image for path in images for image in read_backgrounds(path)]
     pairs = partial(_pairs, rng, backgrounds)
     voxelmorph = UNet(2, 2, (8, 16, 32, 32, 32, 32, 32))
     lku = UNet(2, 2, (8, 16, 32, 64, 64, 64), large_kernels=True)
-    painter = UNet(1, 1, (8, 16, 32, 64, 64, 64, 64, 64, 64))
-    critic = nn.Sequential(*(step(a, b, 2) for a, b in pairwise((2, 8, 16, 32))), step(32, 64), nn.Conv2d(64, 1, 3))
+    generator = UNet(1, 1, (8, 16, 32, 64, 64, 64, 64, 64, 64))
+    discriminator = nn.Sequential(
+        *(step(a, b, 2) for a, b in pairwise((2, 8, 16, 32))), step(32, 64), nn.Conv2d(64, 1, 3)
+    )
     snippets = nn.Sequential(
         *(step(a, b, 2) for a, b in pairwise((1, 16, 32, 64))), nn.Conv2d(64, 64, 6), nn.ReLU(), nn.Conv2d(64, 1, 1)
     )
@@ -48,10 +53,10 @@ def train_paper_sonar(images: Sequence[Path], output: Path, steps: int | None, p
         shutil.copytree(folder.SIDESCAN_MODEL, built, dirs_exist_ok=True)
         for name, network in (("voxelmorph", voxelmorph), ("lku", lku)):
             optimise(network, partial(_flow_loss, network, pairs), rounds, 1e-3, progress, name)
-        both = nn.ModuleList([painter, critic])
-        optimise(both, partial(_adversarial_loss, painter, critic, pairs), rounds, 2e-4, progress, "pix2pix")
+        both = nn.ModuleList([generator, discriminator])
+        optimise(both, partial(_adversarial_loss, generator, discriminator, pairs), rounds, 2e-4, progress, "pix2pix")
         optimise(snippets, partial(_snippet_loss, snippets, rng, backgrounds), rounds, 1e-3, progress, "snippets")
-        for name, network, channels in (("voxelmorph", voxelmorph, 2), ("lku", lku, 2), ("pix2pix", painter, 1)):
+        for name, network, channels in (("voxelmorph", voxelmorph, 2), ("lku", lku, 2), ("pix2pix", generator, 1)):
             example = torch.zeros(1, channels, 2 * MULTIPLES_PX[name], 3 * MULTIPLES_PX[name])
             write_graph(network, {"image": example}, ["map"], built / GRAPHS[name], any_size=True)
         example = torch.zeros(1, 1, difference.SNIPPET_PX, difference.SNIPPET_PX)
@@ -66,26 +71,29 @@ def _pairs(rng: Generator, backgrounds: list[Array], count: int, size_px: int, d
 def _flow_loss(network: UNet, pairs: "partial[Tensor]", device: torch.device) -> Tensor:
     """Unsupervised: the warped pass should look like the fixed one, and the flow be smooth."""
     images = pairs(4, 128, device)
-    flow, size = network(images), images.shape[-1]
-    places = (torch.from_numpy(levels.grid((size, size))).to(device) + flow.permute(0, 2, 3, 1)) / (size - 1) * 2 - 1
-    warped = functional.grid_sample(images[:, 1:], places, padding_mode="border", align_corners=True)
+    flow = network(images)
+    size = images.shape[-1]
+    points = (torch.from_numpy(levels.grid((size, size))).to(device) + flow.permute(0, 2, 3, 1)) / (size - 1) * 2 - 1
+    warped = functional.grid_sample(images[:, 1:], points, padding_mode="border", align_corners=True)
     roughness = flow.diff(dim=2).square().mean() + flow.diff(dim=3).square().mean()
-    return functional.mse_loss(warped, images[:, :1]) + SMOOTHNESS * roughness
+    return functional.mse_loss(warped, images[:, :1]) + SMOOTHNESS_WEIGHT * roughness
 
 
-def _adversarial_loss(painter: UNet, critic: nn.Module, pairs: "partial[Tensor]", device: torch.device) -> Tensor:
+def _adversarial_loss(
+    generator: UNet, discriminator: nn.Module, pairs: "partial[Tensor]", device: torch.device
+) -> Tensor:
     """Both players' losses in one sum, in which neither's gradient reaches the other."""
 
     def judged(image: Tensor, *, real: bool) -> Tensor:
-        odds = critic(torch.cat([moving, image], 1)).float()
+        odds = discriminator(torch.cat([moving, image], 1)).float()
         return functional.softplus(-odds if real else odds).mean()
 
     fixed, moving = pairs(2, 256, device).chunk(2, 1)
-    painted = painter(moving)
-    critic.requires_grad_(requires_grad=False)
-    painting = judged(painted, real=True) + LIKENESS * functional.l1_loss(painted, fixed)
-    critic.requires_grad_(requires_grad=True)
-    return painting + (judged(fixed, real=True) + judged(painted.detach(), real=False)) / 2
+    generated = generator(moving)
+    discriminator.requires_grad_(requires_grad=False)
+    generator_loss = judged(generated, real=True) + L1_WEIGHT * functional.l1_loss(generated, fixed)
+    discriminator.requires_grad_(requires_grad=True)
+    return generator_loss + (judged(fixed, real=True) + judged(generated.detach(), real=False)) / 2
 
 
 def _snippet_loss(network: nn.Module, rng: Generator, backgrounds: list[Array], device: torch.device) -> Tensor:
@@ -95,7 +103,6 @@ def _snippet_loss(network: nn.Module, rng: Generator, backgrounds: list[Array], 
         objects = np.array([(placed.x, placed.y) for placed in pair.objects if placed.passes[1]]).reshape(-1, 2)
         for at in (*objects + rng.normal(0, 3, objects.shape), *rng.uniform(0, 128, (6, 2))):
             snippets.append([difference.snippet(plane, *at)])
-            labels.append(np.linalg.norm(objects - at, axis=1).min(initial=np.inf) < 10)  # noqa: PLR2004 (1 m)
-    return functional.binary_cross_entropy_with_logits(
-        network(batch(snippets, device)).flatten().float(), batch(labels, device)
-    )
+            labels.append(np.linalg.norm(objects - at, axis=1).min(initial=np.inf) < ON_OBJECT_PX)
+    log_odds = network(batch(snippets, device)).flatten().float()
+    return functional.binary_cross_entropy_with_logits(log_odds, batch(labels, device))

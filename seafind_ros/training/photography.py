@@ -9,7 +9,7 @@ from seafind_ros.simulation.noise import any_colour, blotches, log_uniform, mix
 
 
 def oblique(rng: Generator, picture: Array, made: Array) -> tuple[Array, Array]:
-    """Both as a tilted camera sees them: foreshortened, and fading into the water towards the top."""
+    """A picture and its labels as a tilted camera sees them: foreshortened, and fading towards the top."""
     height, width = made.shape
     corners = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
     inset = width * rng.uniform(0.15, 0.3)
@@ -30,7 +30,8 @@ def photographed(rng: Generator, picture: Array) -> Array:
     if rng.random() < 0.25:
         picture = picture + _marine_snow(rng, shape)[..., None]
     grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)[..., None]
-    picture = grey + (picture - grey) * (0 if rng.random() < 0.18 else log_uniform(rng, 0.5, 1.4))
+    saturation = 0 if rng.random() < 0.18 else log_uniform(rng, 0.5, 1.4)
+    picture = grey + (picture - grey) * saturation
     picture *= np.exp(rng.uniform(0, 0.4) * blotches(rng, shape, 400, 0.15))[..., None]
     if rng.random() < 0.3:  # the rim of the strobe's beam
         down, right = np.indices(shape[:2], np.float32)
@@ -52,7 +53,7 @@ def recorded(rng: Generator, picture: Array) -> Array:
     picture = picture + picture.mean() * log_uniform(rng, 0.002, 0.04) * noise
     if rng.random() < 0.1:  # a sensor's uneven columns
         picture *= 1 + rng.uniform(0, 0.02) * rng.standard_normal((1, picture.shape[1], 1), np.float32)
-    if rng.random() < 0.25:
+    if rng.random() < 0.25:  # sharpening
         picture += rng.uniform(0.3, 1.5) * (picture - cv2.GaussianBlur(picture, (0, 0), log_uniform(rng, 0.8, 4)))
     exposed = np.clip(picture * 255 + 0.5, 0, 255).astype(np.uint8)
     if rng.random() < 0.5:
@@ -63,7 +64,10 @@ def recorded(rng: Generator, picture: Array) -> Array:
 
 def _marine_snow(rng: Generator, shape: tuple[int, ...]) -> Array:
     """Specks, out of focus or drawn into streaks by the vehicle's motion."""
-    snow, streak_px = np.zeros(shape[:2], np.float32), rng.normal(0, 7, 2) * (rng.random() < 0.4)
+    snow = np.zeros(shape[:2], np.float32)
+    streak_px = rng.normal(0, 7, 2)
+    if rng.random() >= 0.4:  # most are round
+        streak_px[:] = 0
     for start in rng.uniform(0, 1, (int(log_uniform(rng, 3, 300)), 2)) * shape[1::-1]:
         ends = np.array([start, start + streak_px * rng.uniform(0.3, 2)]).astype(int).tolist()
         cv2.line(snow, ends[0], ends[1], (log_uniform(rng, 0.03, 0.5),), int(log_uniform(rng, 1, 7)))

@@ -1,6 +1,5 @@
 """Rebuilds the general model, one VAE at a time. The other is taken from the model that is installed."""
 
-import shutil
 from collections.abc import Sequence
 from math import ceil
 from pathlib import Path
@@ -41,22 +40,25 @@ def rebuild(
 ) -> None:
     """A ResNet-18 gives a new fine VAE, and DINOv2-small a new deep one."""
     with new_folder(output) as built:
-        weights, litter = general.read_backbone(backbone), [read_cutouts(path) for path in cutouts]
+        weights = general.read_backbone(backbone)
+        litter = [read_cutouts(path) for path in cutouts]
+        pieces = [piece for own in litter for piece in own]
         sites = read_sites(dives, settings)
         installed = folder.read_manifest(folder.GENERAL_MODEL, folder.CameraManifest)
-        is_fine = "conv1.weight" in weights
-        steps = steps or (general.FINE_STEPS if is_fine else general.DEEP_STEPS)
-        pieces = [piece for own in litter for piece in own]
-        if is_fine:
-            _copy(folder.DEEP_GRAPHS, built)
-            general.train_fine(weights, fitted(sites), pieces, steps, built, progress)
+        if "conv1.weight" in weights:  # a ResNet's first layer
+            rebuilt = "backbone"
+            steps = steps or general.FINE_STEPS
+            folder.copy_general_graphs(folder.DEEP_GRAPHS, built)
+            general.train_fine(weights, _training_split(sites), pieces, steps, built, progress)
         else:
+            rebuilt = "deep_backbone"
+            steps = steps or general.DEEP_STEPS
             encoded = encode_scenes(weights, sites, pieces, steps, built, settings, progress)
             general.train_deep(encoded, steps, built, progress)
-        names = [*map(site_name, dives, sites)]
+
+        names = [*installed.trained_on, *map(site_name, dives, sites)]
         names += [f"{path.resolve().name} ({len(own)} cut-outs)" for path, own in zip(cutouts, litter, strict=True)]
-        update = {"trained_on": list(dict.fromkeys([*installed.trained_on, *names])), "steps": steps}
-        update |= {"backbone" if is_fine else "deep_backbone": backbone, "format_version": 2}
+        update = {"trained_on": list(dict.fromkeys(names)), "steps": steps, rebuilt: backbone, "format_version": 2}
         folder.write_manifest(built, installed.model_copy(update=update))
         calibrate(built, sites, settings, progress, steps)
 
@@ -65,7 +67,7 @@ def read_sites(dives: Sequence[Path], settings: Settings) -> Sites:
     return [[frame.pixels for frame in read_frames(dive, max(INPUT_PX), settings)] for dive in dives]
 
 
-def fitted(sites: Sites) -> Sites:
+def _training_split(sites: Sites) -> Sites:
     return [[frame for index, frame in enumerate(site, 1) if index % HOLD_OUT_EVERY] for site in sites]
 
 
@@ -79,24 +81,28 @@ def encode_scenes(
     progress: Progress,
 ) -> general.Encoded:
     """Puts both encoders into a model folder, and runs them."""
-    _copy(folder.FINE_GRAPHS, path)
+    folder.copy_general_graphs(folder.FINE_GRAPHS, path)
     with general.known_backbone():
         write_encoder(weights, path)
     inference = changed(settings, {"inference.threads": 1}).inference
     count = ceil(general.SCENES_A_STEP * steps)
-    return general.encode_scenes(path, fitted(sites), litter, count, inference, progress)
+    return general.encode_scenes(path, _training_split(sites), litter, count, inference, progress)
 
 
 def calibrate(path: Path, sites: Sites, settings: Settings, progress: Progress, steps: int) -> None:
-    """Give a folder that has its graphs the density that a dive starts from, and the law of clean seabed's scores."""
+    """To a folder that has its graphs, add the density and the threshold that a dive starts from."""
     Examples().save(path / folder.EXAMPLES)
     model = Model(path, changed(settings, {"inference.threads": 1}).inference)
-    fitter, rng = Fitter(model, ValidityMask(""), progress), np.random.default_rng(0)
-    # Close-ups that are smaller than the network's input are no sample of a survey's frames.
+    fitter = Fitter(model, ValidityMask(""), progress)
+    # Close-ups that are smaller than the network's input do not represent a survey's frames.
     surveys = [site for site in sites if max(site[0].shape) >= min(INPUT_PX)] or sites
-    frames = [frame for site in fitted(surveys) for frame in spread(site, min(DENSITY_FRAMES, steps))]
+    frames = [frame for site in _training_split(surveys) for frame in spread(site, min(DENSITY_FRAMES, steps))]
     density, _ = fitter.learned(fitter.encoded(frames, "Fitting the density"), model.empty_density(), len(frames))
-    density, peaks = density.as_prior(AdaptiveThreshold()), []
+    density = density.as_prior(AdaptiveThreshold())
+
+    # The threshold comes from the highest scores in views of the held-out frames.
+    rng = np.random.default_rng(0)
+    peaks = []
     for site in surveys:
         held_out = site[HOLD_OUT_EVERY - 1 :: HOLD_OUT_EVERY] or site
         views = (crop(rng, pick(rng, held_out), INPUT_PX) for _ in range(min(TAIL_VIEWS, steps)))
@@ -104,8 +110,3 @@ def calibrate(path: Path, sites: Sites, settings: Settings, progress: Progress, 
         peaks.append(fitter.learned(codes, density, settings.density.memory_frames)[1])
     known = AdaptiveThreshold.of(np.concatenate(peaks))
     density.as_prior(AdaptiveThreshold(known.median, NEW_HABITAT_SPREAD * known.scale)).save(path / folder.DENSITY)
-
-
-def _copy(names: Sequence[str], path: Path) -> None:
-    for name in names:
-        shutil.copyfile(folder.GENERAL_MODEL / name, path / name)

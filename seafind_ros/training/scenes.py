@@ -1,6 +1,6 @@
-"""Training pictures made on the fly: real seabed with made things, natural decoys and overlays."""
+"""Training pictures made on the fly: real seabed with artificial objects, natural decoys and overlays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from seafind_ros.training.cutouts import Window, lay, lump_of, weathered
 from seafind_ros.training.overlays import burn_in
 from seafind_ros.training.photography import oblique, photographed, recorded
 
-# Boxes, pipes and round things make up most debris, so they are drawn more often.
+# Boxes, pipes and round objects make up most debris, so they are drawn more often.
 RIGID = (*ARTEFACTS, "box", "box", "cylinder", "disc", "ring", "bottle", "jar", "jar", "jar")
 SOFT = (bag, bag, bag, tangle, net, net)
 ANIMAL_SHAPES = (*ANIMALS, fish, fish, eel, eel, star, scallop)
@@ -32,22 +32,20 @@ Sites = Sequence[Sequence[Array]]
 
 class Scene(NamedTuple):
     picture: Array  # 8-bit BGR
-    made: Array  # the share of each pixel that is a made thing
-    overlay: Array  # the share that is text, a logo, a bar or a laser dot
+    made: Array  # the fraction of each pixel that is an artificial object
+    overlay: Array  # the fraction that is text, a logo, a bar or a laser dot
 
 
 def scene(rng: Generator, sites: Sites, size: tuple[int, int], objects: int, litter: Sequence[Array]) -> Scene:
     """On the first site's seabed. The others lend their textures. `litter` holds BGRA cut-outs of photographs."""
-    light, picture = any_light(rng), _seabed(rng, sites, size)
-    on_reef = _roughness(picture) > REEF_ROUGHNESS
-    for _ in range(rng.integers(size[0] // 64) if rng.random() < 0.6 else 0):
-        _add_natural(rng, picture, light, sites, on_reef=on_reef)
-    for _ in range(rng.integers(1, 4) if on_reef and rng.random() < 0.4 else 0):
-        _add_growth(rng, picture, light, sites)
+    light = any_light(rng)
+    picture = _seabed(rng, sites, size)
+    _add_decoys(rng, picture, light, sites)
     made = np.zeros(picture.shape[:2], np.float32)
+    crowding = 0.2 if objects == 1 else 0.0
     for _ in range(objects):
-        for window, cover in _add_made(rng, picture, light, sites, litter, crowding=0.2 * (objects == 1)):
-            if cover.sum() > MIN_AREA_PX:  # a sliver at the frame's edge would teach that any speck there is made
+        for window, cover in _add_made(rng, picture, light, sites, litter, crowding):
+            if cover.sum() > MIN_AREA_PX:  # a sliver at the frame's edge would teach that any speck there is an object
                 made[window] = np.maximum(made[window], cover)
     if not objects and rng.random() < 0.15:  # murk or open water, which must not pass for a smooth object
         picture += (np.array(cv2.mean(picture)[:3], np.float32) - picture) * min(rng.uniform(0.6, 1.1), 1)
@@ -59,10 +57,10 @@ def scene(rng: Generator, sites: Sites, size: tuple[int, int], objects: int, lit
 
 
 def crop(rng: Generator, frame: Array, size: tuple[int, int]) -> Array:
-    """A turned, scaled and mirrored view of a frame, as float BGR. It never leaves the frame."""
+    """A rotated, scaled and mirrored view of a frame, as float BGR. It never leaves the frame."""
     angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.5 else np.pi / 2 * rng.integers(4)
-    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    linear = turn * [rng.choice([-1, 1]) * log_uniform(rng, 0.85, 1.18), 1] * log_uniform(rng, 0.6, 1.7)
+    rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    linear = rotation * [rng.choice([-1, 1]) * log_uniform(rng, 0.85, 1.18), 1] * log_uniform(rng, 0.6, 1.7)
     room, half = np.array(frame.shape[1::-1]) / 2 - 1, np.array(size) / 2
     linear *= min(1, (room / (np.abs(linear) @ half)).min())
     centre = room + rng.uniform(-1, 1, 2) * (room - np.abs(linear) @ half)
@@ -74,22 +72,42 @@ def crop(rng: Generator, frame: Array, size: tuple[int, int]) -> Array:
 def _seabed(rng: Generator, sites: Sites, size: tuple[int, int]) -> Array:
     frame = pick(rng, sites[0])
     if rng.random() < 0.08:  # from close by, and out of focus
-        frame = frame[(top := rng.integers(len(frame) // 2)) : top + len(frame) // 3]
+        top = rng.integers(len(frame) // 2)
+        frame = frame[top : top + len(frame) // 3]
     picture = crop(rng, frame, size)
     if rng.random() < 0.3:  # under a blanket of silt, where anything stands out
         picture += (np.array(cv2.mean(picture)[:3], np.float32) - picture) * rng.uniform(0.65, 0.95)
-    if rng.random() < 0.22:  # the edge or an outcrop of another habitat
-        field = blotches(rng, picture.shape, log_uniform(rng, 200, 600), rng.uniform(0.3, 0.6))
-        border = np.clip(
-            (field - np.quantile(field[::8, ::8], rng.uniform(0.3, 0.85))) * log_uniform(rng, 1.5, 25), 0, 1
-        )
-        other = crop(rng, pick(rng, pick(rng, sites)), size)
-        if rng.random() < 0.6:  # in the same water and light
-            other *= ((picture.mean((0, 1)) + 0.01) / (other.mean((0, 1)) + 0.01)) * log_uniform(rng, 0.6, 1.3)
-        picture = mix(picture, other, border.astype(np.float32))
+    if rng.random() < 0.22:
+        picture = _with_other_habitat(rng, picture, sites)
     if rng.random() < 0.3:
         picture = np.ascontiguousarray(picture[..., rng.permutation(3)])
     return picture
+
+
+def _with_other_habitat(rng: Generator, picture: Array, sites: Sites) -> Array:
+    """With the edge or an outcrop of another habitat in view."""
+    field = blotches(rng, picture.shape, log_uniform(rng, 200, 600), rng.uniform(0.3, 0.6))
+    level = np.quantile(field[::8, ::8], rng.uniform(0.3, 0.85))
+    alpha = np.clip((field - level) * log_uniform(rng, 1.5, 25), 0, 1)
+    other = _any_texture(rng, sites, picture)
+    if rng.random() < 0.6:  # in the same water and light
+        other *= ((picture.mean((0, 1)) + 0.01) / (other.mean((0, 1)) + 0.01)) * log_uniform(rng, 0.6, 1.3)
+    return mix(picture, other, alpha.astype(np.float32))
+
+
+def _any_texture(rng: Generator, sites: Sites, picture: Array) -> Array:
+    """A view of any site's seabed, as large as the picture."""
+    return crop(rng, pick(rng, pick(rng, sites)), (picture.shape[1], picture.shape[0]))
+
+
+def _add_decoys(rng: Generator, picture: Array, light: Light, sites: Sites) -> None:
+    on_reef = _roughness(picture) > REEF_ROUGHNESS
+    if rng.random() < 0.6:
+        for _ in range(rng.integers(picture.shape[1] // 64)):
+            _add_natural(rng, picture, light, sites, on_reef=on_reef)
+    if on_reef and rng.random() < 0.4:
+        for _ in range(rng.integers(1, 4)):
+            _add_growth(rng, picture, light, sites)
 
 
 def _roughness(picture: Array) -> float:
@@ -101,34 +119,36 @@ def _add_growth(rng: Generator, picture: Array, light: Light, sites: Sites) -> N
     """Weed or a sponge, as bright and smooth as plastic. These need rock to grow on."""
     hue = rng.uniform(-25, 140) % 360  # from crimson through brown to green
     hsv = np.array([[[hue, rng.uniform(0.3, 0.9), min(picture.mean() * log_uniform(rng, 0.7, 2.2), 1)]]], np.float32)
-    colour, shape = cv2.cvtColor(hsv, cv2.COLOR_HSV2BGR)[0, 0], pick(rng, (blade, blade, lump))
+    colour = cv2.cvtColor(hsv, cv2.COLOR_HSV2BGR)[0, 0]
+    shape = pick(rng, (blade, blade, lump))
     finish = replace(_surface(rng, picture, light, sites), colour=colour, trim_colour=colour * rng.uniform(0.5, 1.3))
     finish = replace(finish, sunk=0, silted=0, fouled=finish.fouled / 2, gloss=finish.gloss / 2)
-    _strew(rng, picture, shape, log_uniform(rng, 40, 260 if shape is blade else 160), finish, 0.2)
+    _scatter(rng, picture, shape, log_uniform(rng, 40, 260 if shape is blade else 160), finish, 0.2)
 
 
 def _add_natural(rng: Generator, picture: Array, light: Light, sites: Sites, *, on_reef: bool) -> None:
-    """Stones, plants and animals are laid down exactly as made things are, so that only their form differs."""
-    kind, finish = rng.random(), _surface(rng, picture, light, sites)
-    if kind < 0.15:
+    """Stones, plants and animals are laid down exactly as artificial objects are, so that only their form differs."""
+    kind = rng.random()
+    finish = _surface(rng, picture, light, sites)
+    if kind < 0.15:  # a pasted piece of seabed
         elsewhere = cv2.convertScaleAbs(np.roll(picture, rng.integers(picture.shape[:2]), (0, 1)), alpha=255)
         piece = lump_of(rng, crop(rng, elsewhere if rng.random() < 0.6 else pick(rng, sites[0]), (160, 160)))
         lay(rng, picture, piece, _anywhere(rng, picture), log_uniform(rng, 24, 200), light)
-    elif kind < 0.45:
+    elif kind < 0.45:  # an animal
         shape = pick(rng, ANIMAL_SHAPES)
         length_px = log_uniform(rng, max(FRAME_PX * ANIMALS[shape] / 5, 18), FRAME_PX * ANIMALS[shape])
-        _strew(rng, picture, shape, length_px, replace(finish, fouled=0, buried=0, sunk=0, silted=0), 0.1)
+        _scatter(rng, picture, shape, length_px, replace(finish, fouled=0, buried=0, sunk=0, silted=0), 0.1)
     else:
         if rng.random() < (0.4 if on_reef else 0.85):  # on open ground, a pale, smooth lump is likelier litter
             finish = _like_the_seabed(rng, finish, picture, sites)
-        _strew(rng, picture, pick(rng, NATURALS), log_uniform(rng, 14, FRAME_PX / 3), finish, 0.3)
+        _scatter(rng, picture, pick(rng, NATURALS), log_uniform(rng, 14, FRAME_PX / 3), finish, 0.3)
         if on_reef and rng.random() < 0.15:  # a boulder or a slab
             stone = _like_the_seabed(rng, finish, picture, sites)
-            _strew(rng, picture, pick(rng, (lump, lump, slab_of_rock)), log_uniform(rng, 180, 600), stone, 0)
+            _scatter(rng, picture, pick(rng, (lump, lump, slab_of_rock)), log_uniform(rng, 180, 600), stone, 0)
 
 
 def _like_the_seabed(rng: Generator, finish: Finish, picture: Array, sites: Sites) -> Finish:
-    grain = crop(rng, pick(rng, pick(rng, sites)), (picture.shape[1], picture.shape[0]))
+    grain = _any_texture(rng, sites, picture)
     gains = np.array(cv2.mean(picture)[:3]) / (np.array(cv2.mean(grain)[:3]) + 0.01) * log_uniform(rng, 0.45, 1.25)
     colour = grain * (gains * (0.8 + 0.3 * any_colour(rng))).astype(np.float32)
     return replace(finish, colour=colour, trim_colour=np.array(cv2.mean(colour)[:3], np.float32) * 0.7, gloss=0)
@@ -136,39 +156,54 @@ def _like_the_seabed(rng: Generator, finish: Finish, picture: Array, sites: Site
 
 def _add_made(
     rng: Generator, picture: Array, light: Light, sites: Sites, litter: Sequence[Array], crowding: float
-) -> Iterator[tuple[Window, Array]]:
-    """A photographed, a soft or a rigid thing. Gives the ground that each piece of it takes up."""
-    kind, finish = rng.random(), _surface(rng, picture, light, sites)
+) -> list[tuple[Window, Array]]:
+    """One kind of artificial object. Returns the ground that each piece of it takes up."""
+    kind = rng.random()
+    finish = _surface(rng, picture, light, sites)
     if kind < 0.38 and litter:
         cutout = weathered(rng, pick(rng, litter), picture)
         crumpling = max(rng.uniform(-0.1, 0.25), 0)
-        yield lay(rng, picture, cutout, _anywhere(rng, picture), log_uniform(rng, 28, 380), light, crumpling)
-    elif kind < 0.63:
-        shape = pick(rng, SOFT)
-        if rng.random() < 0.5:  # plastic stays pale or bright, and little grows on it
-            colour = any_colour(rng, rng.choice([0.15, 0.8])) ** 0.4 * min(picture.mean() * rng.uniform(1.5, 3.5), 1.2)
-            finish = replace(finish, colour=colour, fouled=0, crusted=0, mottling=0.02)
-        length_px = log_uniform(rng, 36 if shape is bag else 130, 440)
-        window, cover = paint(
-            rng, picture, shape, _anywhere(rng, picture), length_px, rng.uniform(0, 7), replace(finish, sunk=0)
-        )
-        yield window, cover if shape is bag else (cv2.blur(cover, (17, 17)) * 12).clip(0, 1)
-    elif kind < 0.69:
-        white = (picture.mean((0, 1)) / picture.mean()) ** rng.random() * min(picture.mean() * rng.uniform(1.3, 3), 1.1)
-        finish = replace(finish, colour=white, trim_colour=white * log_uniform(rng, 0.08, 0.6), sunk=0, crusted=0)
-        yield from _strew(rng, picture, panel, log_uniform(rng, 22, 200), finish, crowding)
-    else:
-        length_px = 22 + 148 * rng.random() ** 1.8 if rng.random() < 0.91 else log_uniform(rng, 170, 900)
-        if length_px > 250:  # overgrown, so large a thing could not be told from a habitat
-            finish = replace(any_finish(rng, picture, light), fouled=0.1, silted=0, crusted=0, mottling=0.03)
-        for window, cover in _strew(rng, picture, ARTEFACTS[pick(rng, RIGID)], length_px, finish, crowding):
-            yield window, _filled(cover) if length_px < 200 else cover
+        return [lay(rng, picture, cutout, _anywhere(rng, picture), log_uniform(rng, 28, 380), light, crumpling)]
+    if kind < 0.63:
+        return [_add_soft(rng, picture, finish)]
+    if kind < 0.69:
+        return _add_panels(rng, picture, finish, crowding)
+    return _add_rigid(rng, picture, finish, crowding)
 
 
-def _strew(
+def _add_soft(rng: Generator, picture: Array, finish: Finish) -> tuple[Window, Array]:
+    shape = pick(rng, SOFT)
+    if rng.random() < 0.5:  # plastic stays pale or bright, and little grows on it
+        colour = any_colour(rng, rng.choice([0.15, 0.8])) ** 0.4 * min(picture.mean() * rng.uniform(1.5, 3.5), 1.2)
+        finish = replace(finish, colour=colour, fouled=0, crusted=0, mottling=0.02)
+    finish = replace(finish, sunk=0)
+    length_px = log_uniform(rng, 36 if shape is bag else 130, 440)
+    window, cover = paint(rng, picture, shape, _anywhere(rng, picture), length_px, rng.uniform(0, 7), finish)
+    if shape is not bag:  # the gaps between strands are labelled too
+        cover = (cv2.blur(cover, (17, 17)) * 12).clip(0, 1)
+    return window, cover
+
+
+def _add_panels(rng: Generator, picture: Array, finish: Finish, crowding: float) -> list[tuple[Window, Array]]:
+    white = (picture.mean((0, 1)) / picture.mean()) ** rng.random() * min(picture.mean() * rng.uniform(1.3, 3), 1.1)
+    finish = replace(finish, colour=white, trim_colour=white * log_uniform(rng, 0.08, 0.6), sunk=0, crusted=0)
+    return _scatter(rng, picture, panel, log_uniform(rng, 22, 200), finish, crowding)
+
+
+def _add_rigid(rng: Generator, picture: Array, finish: Finish, crowding: float) -> list[tuple[Window, Array]]:
+    length_px = 22 + 148 * rng.random() ** 1.8 if rng.random() < 0.91 else log_uniform(rng, 170, 900)
+    if length_px > 250:  # if it were overgrown, so large an object could not be told from a habitat
+        finish = replace(any_finish(rng, picture, finish.light), fouled=0.1, silted=0, crusted=0, mottling=0.03)
+    pieces = _scatter(rng, picture, ARTEFACTS[pick(rng, RIGID)], length_px, finish, crowding)
+    if length_px < 200:
+        return [(window, _filled(cover)) for window, cover in pieces]
+    return pieces
+
+
+def _scatter(
     rng: Generator, picture: Array, shape: Shape, length_px: float, finish: Finish, crowding: float
 ) -> list[tuple[Window, Array]]:
-    """Mostly one of a kind, but cargo spills and animals gather."""
+    """Paint one, or with the chance `crowding` several, since cargo spills and animals gather."""
     count = rng.integers(3, 8) if rng.random() < crowding and length_px < 170 else 1
     lengths_px = length_px * rng.uniform(0.8, 1.2, count)
     return [paint(rng, picture, shape, _anywhere(rng, picture), px, rng.uniform(0, 7), finish) for px in lengths_px]
@@ -179,13 +214,11 @@ def _anywhere(rng: Generator, picture: Array) -> tuple[float, float]:
 
 
 def _surface(rng: Generator, picture: Array, light: Light, sites: Sites) -> Finish:
-    """Half bear the grain of a photograph, or that grain alone would pass for nature."""
+    """Half of all objects get the grain of a photograph, or the network would learn that grain means nature."""
     finish = any_finish(rng, picture, light)
     if rng.random() < 0.5:
         return finish
-    grain = cv2.cvtColor(
-        crop(rng, pick(rng, pick(rng, sites)), (picture.shape[1], picture.shape[0])), cv2.COLOR_BGR2GRAY
-    )
+    grain = cv2.cvtColor(_any_texture(rng, sites, picture), cv2.COLOR_BGR2GRAY)
     grain = (grain - grain.mean()) * (log_uniform(rng, 0.06, 0.3) / (grain.std() + 0.01))
     return replace(finish, colour=np.exp(grain.clip(-1, 1))[..., None] * finish.colour)
 

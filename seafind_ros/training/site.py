@@ -1,4 +1,4 @@
-"""Fits what a camera model knows of a site: its density, its usual score, and the user's examples.
+"""Fits what a camera model knows of a site: its density, its median score, and the user's examples.
 
 The networks stay as they are, so this needs only to run them once over each frame.
 """
@@ -31,13 +31,14 @@ class Fitter:
     progress: Progress
 
     def encoded(self, pictures: Sequence[Array], label: str) -> Iterator[Code]:
-        """A frame a thread: threads that shared one frame would all wait for the one that other work held up."""
+        """Each thread takes whole frames. Threads that shared a frame would all wait for the slowest."""
         with ThreadPoolExecutor(min(cores(), MAX_WORKERS)) as pool:
             codes = pool.map(lambda picture: self.model.encode([picture])[0], pictures)
             for _ in self.progress(range(len(pictures)), label):
                 yield next(codes)
 
     def peak(self, code: Code, density: Density) -> float:
+        """The frame's highest score."""
         views, valid = self._scored(code, density)
         return _peak(views.scores, valid)
 
@@ -53,7 +54,10 @@ class Fitter:
         return density, np.array(peaks)
 
     def seabed_features(self, code: Code, density: Density, threshold: float, boxes: Sequence[Array] = ()) -> Array:
-        """Of the patches outside the boxes. What the model finds is left out too, since labels may have missed it."""
+        """The features of every third patch outside the boxes.
+
+        What the model finds is left out too, since labels may have missed it.
+        """
         views, valid = self._scored(code, density)
         suspect = views.scores.anomaly > threshold
         for box in boxes:

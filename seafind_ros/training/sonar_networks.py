@@ -21,8 +21,9 @@ class LkuNet(UNet):
 
     @staticmethod
     def _agreement(textures: Tensor) -> Tensor:
-        """How well the two agree under small shifts. From bare pixels, a network needs days to learn to multiply."""
-        fixed, moving, far = textures[:, :1], textures[:, 1:], max(REACHES_PX)
+        """How well the two agree under small shifts. A network would be slow to learn these products itself."""
+        fixed, moving = textures[:, :1], textures[:, 1:]
+        far = max(REACHES_PX)
         padded = functional.pad(moving, [far] * 4)
 
         def shifted(x: int, y: int) -> Tensor:
@@ -37,17 +38,11 @@ class LkuNet(UNet):
 
 def _stack(*layers: tuple[int, int, int, int]) -> nn.Sequential:
     """Each layer as its inputs, outputs, stride and dilation."""
-    return nn.Sequential(
-        *(
-            part
-            for inputs, outputs, stride, dilation in layers
-            for part in (
-                nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation, bias=False),
-                nn.BatchNorm2d(outputs),
-                nn.ReLU(),
-            )
-        )
-    )
+    stack = nn.Sequential()
+    for inputs, outputs, stride, dilation in layers:
+        convolution = nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation, bias=False)
+        stack.extend([convolution, nn.BatchNorm2d(outputs), nn.ReLU()])
+    return stack
 
 
 def _head(inputs: int) -> nn.Conv2d:

@@ -1,4 +1,4 @@
-"""The U-Net that LKU-Net, VoxelMorph and pix2pix all are."""
+"""The U-Net on which LKU-Net, VoxelMorph and pix2pix are built."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -24,9 +24,8 @@ class LargeKernelBlock(nn.Module):
             functional.pad(weight, [(LARGE_KERNEL - weight.shape[-1]) // 2] * 4)
             for weight in self.branches.parameters()
         ]
-        return self.activation(
-            x + functional.conv2d(x, sum(kernels[1:], kernels[0]), self.bias, padding=LARGE_KERNEL // 2)
-        )
+        kernel = sum(kernels[1:], kernels[0])
+        return self.activation(x + functional.conv2d(x, kernel, self.bias, padding=LARGE_KERNEL // 2))
 
 
 def step(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
@@ -39,10 +38,14 @@ class UNet(nn.Module):
     def __init__(self, inputs: int, outputs: int, widths: Sequence[int], *, large_kernels: bool = False) -> None:
         super().__init__()
         self.first = step(inputs, widths[0])
-        self.down = nn.ModuleList(
-            nn.Sequential(*step(a, b, 2), *[LargeKernelBlock(b)] * large_kernels) for a, b in pairwise(widths)
-        )
-        self.up = nn.ModuleList(step(a + b, a) for a, b in pairwise(widths))
+        self.down = nn.ModuleList()
+        for narrow, wide in pairwise(widths):
+            stage = step(narrow, wide, 2)
+            block = LargeKernelBlock(wide)  # made even if unused, so that one seed gives both kinds the same weights
+            if large_kernels:
+                stage.append(block)
+            self.down.append(stage)
+        self.up = nn.ModuleList(step(narrow + wide, narrow) for narrow, wide in pairwise(widths))
         self.last = nn.Conv2d(widths[0], outputs, 3, padding=1)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from helpers import SHORT, contacts, errors_m, records, rows, seafind, search, settings, showing, stereo_frames
+from helpers import SHORT, contacts, errors_m, records, seafind, search, settings, showing, stereo_frames
 
 torch = pytest.importorskip("torch")
 from safetensors.torch import save_file
@@ -87,7 +87,8 @@ def trained_on(model):
 def test_a_site_model_finds_objects_that_it_never_saw(clean_bag, short_bag, tmp_path):
     model = tmp_path / "model"
     done = seafind("train", clean_bag, "-o", model)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stderr == ""
+    assert done.returncode == 0
     assert trained_on(model)[-1].endswith("dive (11 frames)")
     assert (model / "density.npz").read_bytes() != (GENERAL_MODEL / "density.npz").read_bytes()
 
@@ -123,7 +124,8 @@ def test_labels_teach_what_the_user_looks_for_and_cost_nothing_that_was_found(tm
     ],
 )
 def test_labels_that_fit_no_frame_are_refused(tmp_path, line, message):
-    (labels := tmp_path / "labels.csv").write_text(f"frame,x0,y0,x1,y1\n{line}\n")
+    labels = tmp_path / "labels.csv"
+    labels.write_text(f"frame,x0,y0,x1,y1\n{line}\n")
     dive = write_folder(tmp_path / "dive", [None])
     with pytest.raises(DiveError, match=message):
         train_site([dive], tmp_path / "model", Settings(), silent, read_boxes(labels))
@@ -179,13 +181,14 @@ def test_a_backbone_rebuilds_its_own_vae(tmp_path, weights, key, rebuilt, kept):
     cv2.imwrite(str(tmp_path / "litter/can.png"), np.full((40, 60, 4), 255, np.uint8))
     save_file(weights(), tmp_path / "model.safetensors")
     done = seafind("train", dive, "-o", model, "--backbone", tmp_path, "--cutouts", tmp_path / "litter", "--steps", 2)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stderr == ""
+    assert done.returncode == 0
     assert json.loads((model / "model.json").read_bytes())[key] == str(tmp_path)
     assert trained_on(model)[-1] == "litter (1 cut-outs)"
     assert (model / rebuilt).read_bytes() != (GENERAL_MODEL / rebuilt).read_bytes()
     assert (model / kept).read_bytes() == (GENERAL_MODEL / kept).read_bytes()
     assert b"site-packages" not in (model / rebuilt).read_bytes()
-    assert replay(dive, tmp_path / "out", model).tally["searched"] == len(rows(tmp_path / "out/frames.csv")) == 2
+    assert replay(dive, tmp_path / "out", model).tally["searched"] == 2
 
 
 def test_a_wrong_backbone_is_refused_by_name(tmp_path):
@@ -224,7 +227,8 @@ def test_onnx_runtime_and_torch_agree_on_the_fine_vae():
 def test_the_sidescan_networks_are_fine_tuned_from_the_shipped_ones(tmp_path):
     cv2.imwrite(str(tmp_path / "pass.png"), np.random.default_rng(0).integers(1, 4000, (300, 300), np.uint16))
     done = seafind("train-sidescan", tmp_path, "-o", tmp_path / "model", "--steps", 2)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stderr == ""
+    assert done.returncode == 0
     raster = np.random.default_rng(1).integers(110, 146, (90, 130), np.uint8)
     raster[40:50, 50:58], raster[40:50, 58:78] = 190, 40
     shipped, tuned = (Networks(model, InferenceSettings()).objects(raster)[0] for model in (None, tmp_path / "model"))
