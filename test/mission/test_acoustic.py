@@ -16,23 +16,18 @@ from seafind_ros.geometry.boxes import SeabedBox
 from seafind_ros.mission import acoustic
 from seafind_ros.simulation.noise import blotches
 
-PICTURE = cv2.imencode(
-    ".jpg", (128 + 40 * blotches(np.random.default_rng(0), (120, 160), 40)).clip(0, 255).astype(np.uint8)
-)[1].tobytes()
+GREY = (128 + 40 * blotches(np.random.default_rng(0), (120, 160), 40)).clip(0, 255).astype(np.uint8)
+PICTURE = cv2.imencode(".jpg", GREY)[1].tobytes()
 
 
-def logbook_with(places, datum=(-35.07, 150.73)):
+def logbook_with(sightings, datum=(-35.07, 150.73)):
     logbook = Logbook(Store(None, "dive"), settings(navigation__datum=datum))
     logbook.navigate(odometry(0, (0, 0, -18)))
-    boxes = [(SeabedBox.square((east, north, -20.3), 0.4, 0.05), rarity) for east, north, rarity in places]
-    logbook.add(
-        FrameResult(
-            0,
-            "",
-            "searched",
-            detections=tuple(Detection((0, 0, 1, 1), 5, r, False, PICTURE, b"", box=b) for b, r in boxes),
-        )
-    )
+    detections = []
+    for east, north, rarity in sightings:
+        box = SeabedBox.square((east, north, -20.3), 0.4, 0.05)
+        detections.append(Detection((0, 0, 1, 1), 5, rarity, False, PICTURE, b"", box=box))
+    logbook.add(FrameResult(0, "", "searched", detections=tuple(detections)))
     return logbook
 
 
@@ -43,8 +38,12 @@ def test_a_report_round_trips_anywhere_within_10_km_of_any_datum(east, north, la
     truth = pymap3d.enu2geodetic(east, north, 0, latitude, longitude, 0)
     assert len(frame) == acoustic.REPORT_BYTES <= 32
     assert metres_between(truth, (found["latitude"], found["longitude"])) < 0.02
-    assert (found["id"], found["kind"], found["state"], found["camera_sightings"]) == (1, "anomaly", "tentative", 1)
-    assert (found["length_m"], found["depth_m"]) == (pytest.approx(0.4, rel=0.03), pytest.approx(20.3, abs=0.11))
+    assert found["id"] == 1
+    assert found["kind"] == "anomaly"
+    assert found["state"] == "tentative"
+    assert found["camera_sightings"] == 1
+    assert found["length_m"] == pytest.approx(0.4, rel=0.03)
+    assert found["depth_m"] == pytest.approx(20.3, abs=0.11)
 
 
 def test_the_best_unsent_goes_first_and_a_change_of_state_goes_again():
@@ -67,13 +66,9 @@ def test_a_damaged_frame_is_refused(data):
 def test_a_thumbnail_fits_its_budget(budget):
     frame = acoustic.thumbnail(logbook_with([(0, 0, 11)]), 1, budget)
     picture = cv2.imdecode(np.frombuffer(acoustic.decode(frame)["webp"], np.uint8), cv2.IMREAD_GRAYSCALE)
-    original = cv2.resize(
-        cv2.imdecode(np.frombuffer(PICTURE, np.uint8), 0), picture.shape[::-1], interpolation=cv2.INTER_AREA
-    )
-    assert (budget / 4 < len(frame) <= budget, np.corrcoef(picture.ravel(), original.ravel())[0, 1] > 0.9) == (
-        True,
-        True,
-    )
+    original = cv2.resize(GREY, picture.shape[::-1], interpolation=cv2.INTER_AREA)
+    assert budget / 4 < len(frame) <= budget
+    assert np.corrcoef(picture.ravel(), original.ravel())[0, 1] > 0.9
 
 
 def test_what_cannot_be_sent_is_named():
