@@ -19,7 +19,7 @@ from seafind_ros.inference import folder
 from seafind_ros.inference.session import Session
 
 INPUT_PX = (80, 64)
-AREA_SHARES = (0.003, 0.1)  # the size bounds, for a frame with no calibration or range
+MIN_AREA, MAX_AREA = 0.003, 0.1  # as fractions of a frame that has no calibration or range
 
 
 @dataclass(frozen=True)
@@ -48,53 +48,73 @@ class PixelDetector:
                 f"camera.method {settings.camera.method} needs --model: make one with seafind train and that setting"
             )
         self._level = folder.read_manifest(model, folder.PixelManifest).error_level
-        self._session, self._settings = Session(model / folder.PIXEL_VAE, settings.inference), settings
+        self._session = Session(model / folder.PIXEL_VAE, settings.inference)
+        self._settings = settings
         self.provider = self._session.provider
 
     def errors(self, stereo_frame: StereoFrame) -> tuple[Errors | FrameResult, DecodedFrame]:
+        """A frame that cannot be searched has its result at once."""
         decoded = DecodedFrame.of(stereo_frame, self._settings.camera)
         if decoded.status != "searched":
             return decoded.result(), decoded
-        image, ground = pixels(decoded.picture.pixels), Projection(decoded, self._settings)
+        image = pixels(decoded.picture.pixels)
         rebuilt, latent = self._session(image=image[None])
-        errors, l2 = heatmap(image, rebuilt[0]), float(np.square(image - rebuilt).mean())
-        heat, best = (errors / (2 * self._level)).clip(0, 1), None
-        for region in self._regions(errors):
-            footprint = ground.footprint(region.outline)
-            sized = AREA_SHARES[0] <= region.patches.mean() <= AREA_SHARES[1]
-            if ground.fits(region, footprint.box) if footprint else sized:
-                best = ground.detection(region, footprint, 0, heat)
-                break
-        whole = ground.detection(Region(FRAME, errors > -1, l2, cut=True), None, 0, heat)
+        errors = heatmap(image, rebuilt[0])
+        l2 = float(np.square(image - rebuilt).mean())
+        heat = (errors / (2 * self._level)).clip(0, 1)
+        projection = Projection(decoded, self._settings)
+        best = self._best_region(errors, projection, heat)
+        whole = projection.detection(Region(FRAME, np.ones(errors.shape, bool), l2, cut=True), None, 0, heat)
         return Errors(decoded.result(), l2, best, whole, latent[0]), decoded
 
     def judged(self, dive: list[Errors]) -> list[FrameResult]:
         """Each frame's score by the chosen method, with a box where it passes the dive's percentile."""
+        scores, threshold = self._scores(dive)
+        ranks = np.searchsorted(np.sort(-scores), -scores, "right")  # how many frames score at least as high
+        frames = []
+        for errors, score, rank in zip(dive, scores.tolist(), ranks, strict=True):
+            found = replace(errors.best or errors.whole, score=score, rarity=-log(rank / len(dive)))
+            detections = (found,) if score > threshold else ()
+            frames.append(replace(errors.frame, score=score, threshold=float(threshold), detections=detections))
+        return frames
+
+    def _scores(self, dive: list[Errors]) -> tuple[Array, float]:
+        """Each frame's score, and the threshold."""
         from seafind_ros.papers import latents  # noqa: PLC0415 (no vehicle needs scikit-learn)
 
         method, paper = self._settings.camera.method, self._settings.paper
         if len(dive) < latents.MIN_FRAMES:
             raise DiveError(f"camera.method {method} needs at least {latents.MIN_FRAMES} frames to rank")
-        scores = np.array([one.l2 if method == "l2" else one.best.score if one.best else 0 for one in dive])
-        threshold = np.percentile(scores, paper.error_percentile)
-        if method in ("dbscan", "kde", "joint"):
-            places = latents.embedded(np.array([one.latent for one in dive]))
-            rarity = latents.dbscan_noise(places).astype(float) if method == "dbscan" else latents.kde_rarity(places)
-            least = 0.5 if method == "dbscan" else np.percentile(rarity, paper.density_percentile)
-            scores, threshold = (scores * (rarity > least), threshold) if method == "joint" else (rarity, least)
-        frames = []
-        for one, score, rank in zip(
-            dive, scores.tolist(), np.searchsorted(np.sort(-scores), -scores, "right"), strict=True
-        ):
-            found = replace(one.best or one.whole, score=score, rarity=-log(rank / len(dive)))
-            frames.append(
-                replace(
-                    one.frame, score=score, threshold=float(threshold), detections=(found,) * int(score > threshold)
-                )
-            )
-        return frames
+        if method == "l2":
+            scores = np.array([errors.l2 for errors in dive])
+        else:
+            scores = np.array([errors.best.score if errors.best else 0 for errors in dive])
+        threshold = float(np.percentile(scores, paper.error_percentile))
+        if method in ("l2", "region"):
+            return scores, threshold
+
+        points = latents.embedded(np.array([errors.latent for errors in dive]))
+        if method == "dbscan":
+            return latents.dbscan_noise(points).astype(float), 0.5
+        rarity = latents.kde_rarity(points)
+        rarity_threshold = float(np.percentile(rarity, paper.density_percentile))
+        if method == "kde":
+            return rarity, rarity_threshold
+        return np.where(rarity > rarity_threshold, scores, 0), threshold  # the joint rule
+
+    def _best_region(self, errors: Array, projection: Projection, heat: Array) -> Detection | None:
+        for region in self._regions(errors):
+            footprint = projection.footprint(region.outline)
+            if footprint:
+                fits = projection.fits(region, footprint.box)
+            else:
+                fits = MIN_AREA <= region.patches.mean() <= MAX_AREA
+            if fits:
+                return projection.detection(region, footprint, 0, heat)
+        return None
 
     def _regions(self, errors: Array) -> list[Region]:
+        """Those above the error level, the highest mean error first."""
         kernel = np.ones((2, 2), np.uint8)
         mask = cv2.dilate(cv2.erode((errors > self._level).astype(np.uint8), kernel), kernel, iterations=2)
         regions = []

@@ -14,25 +14,27 @@ MIN_FRAMES = NEIGHBOURS + 1
 
 
 def embedded(latents: Array) -> Array:
-    return np.asarray(TSNE(perplexity=min(30, (len(latents) - 1) / 3), random_state=0).fit_transform(latents), float)
+    perplexity = min(30, (len(latents) - 1) / 3)
+    return np.asarray(TSNE(perplexity=perplexity, random_state=0).fit_transform(latents), float)
 
 
-def kde_rarity(places: Array) -> Array:
-    """Minus the log density of each place, at the bandwidth that cross-validation finds best."""
-    widths = {"bandwidth": (places.std() + 1e-6) * np.geomspace(0.02, 1, 12)}
-    folds = KFold(min(FOLDS, len(places)), shuffle=True, random_state=0)
-    return -GridSearchCV(KernelDensity(), widths, cv=folds).fit(places).best_estimator_.score_samples(places)
+def kde_rarity(points: Array) -> Array:
+    """Minus the log density of each point, at the bandwidth that cross-validation finds best."""
+    widths = {"bandwidth": (points.std() + 1e-6) * np.geomspace(0.02, 1, 12)}
+    folds = KFold(min(FOLDS, len(points)), shuffle=True, random_state=0)
+    return -GridSearchCV(KernelDensity(), widths, cv=folds).fit(points).best_estimator_.score_samples(points)
 
 
-def dbscan_noise(places: Array) -> Array:
-    """Which places join no cluster. The radius is at the elbow of the sorted distances to the fourth neighbour."""
-    reach = np.sort(NearestNeighbors(n_neighbors=NEIGHBOURS).fit(places).kneighbors(places)[0][:, -1])
-    reach = reach[len(reach) // 2 :]  # an elbow further down would call most of the dive noise
-    elbow = reach[(np.linspace(reach[0], reach[-1], len(reach)) - reach).argmax()]
-    return np.asarray(DBSCAN(eps=max(elbow, 1e-9), min_samples=NEIGHBOURS).fit_predict(places) < 0)
+def dbscan_noise(points: Array) -> Array:
+    """Which points join no cluster. The radius is at the elbow of the sorted distances to the fourth neighbour."""
+    distances = np.sort(NearestNeighbors(n_neighbors=NEIGHBOURS).fit(points).kneighbors(points)[0][:, -1])
+    distances = distances[len(distances) // 2 :]  # an elbow further down would call most of the dive noise
+    chord = np.linspace(distances[0], distances[-1], len(distances))
+    elbow = distances[(chord - distances).argmax()]
+    return np.asarray(DBSCAN(eps=max(elbow, 1e-9), min_samples=NEIGHBOURS).fit_predict(points) < 0)
 
 
 def embedding(latents: Array) -> tuple[Array, Array, str]:
-    """For the report."""
-    places = embedded(latents)
-    return places, kde_rarity(places), "t-SNE"
+    """For the report's chart: each frame's point, its rarity, and the method's name."""
+    points = embedded(latents)
+    return points, kde_rarity(points), "t-SNE"
