@@ -32,7 +32,8 @@ def capped(*arguments):
 
 
 def assert_refused(done, message):
-    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1), done.stderr
+    assert done.returncode == 1
+    assert len(done.stderr.splitlines()) == 1, done.stderr
     assert message in done.stderr
 
 
@@ -46,9 +47,11 @@ def test_a_huge_image(tmp_path):
 
 def test_a_huge_ping(tmp_path):
     def huge(time_s, channel, body):
-        return [(time_s, channel, replace(body, port=np.ones(2_000_000, np.float32)) if channel == PINGS else body)] * (
-            time_s < 0.1
-        )
+        if time_s >= 0.1:
+            return []
+        if channel == PINGS:
+            body = replace(body, port=np.ones(2_000_000, np.float32))
+        return [(time_s, channel, body)]
 
     write_messages(rewritten(SHORT_LINE, huge), tmp_path / "bag")
     assert_refused(capped("baseline", tmp_path / "bag", "-o", tmp_path / "out"), "2000000 samples a side")
@@ -82,7 +85,8 @@ def test_doctor_passes_a_sound_vehicle_and_names_what_is_not(baseline, tmp_path,
     monkeypatch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", str(Path(__file__).parents[1] / "config/fastdds.xml"))
     done = seafind("doctor", "--baseline", baseline, "-o", tmp_path, "--set", "inference.provider=cpu")
     assert done.returncode == 0
-    assert all(text in done.stdout for text in ("ms a searched frame on cpu", "tiles over", "GB free"))
+    for text in ("ms a searched frame on cpu", "tiles over", "GB free"):
+        assert text in done.stdout
     assert "large frames would be late" not in done.stdout
 
     monkeypatch.delenv("FASTRTPS_DEFAULT_PROFILES_FILE")
@@ -92,5 +96,7 @@ def test_doctor_passes_a_sound_vehicle_and_names_what_is_not(baseline, tmp_path,
         other.executescript("PRAGMA user_version = 2")
     for path, message in ((damaged, "is damaged"), (newer, "has baseline format 2")):
         done = seafind("doctor", "--baseline", path.parent, "--model", tmp_path)
-        assert (done.returncode, done.stderr) == (1, "seafind: not ready: camera model, baseline\n")
-        assert (f"{path} {message}" in done.stdout, "large frames would be late" in done.stdout) == (True, True)
+        assert done.returncode == 1
+        assert done.stderr == "seafind: not ready: camera model, baseline\n"
+        assert f"{path} {message}" in done.stdout
+        assert "large frames would be late" in done.stdout

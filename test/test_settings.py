@@ -14,6 +14,9 @@ ROOT = Path(__file__).parent.parent
 def test_config_and_reference_page_match_the_schema():
     for path, text in runpy.run_path(str(ROOT / "scripts/describe_settings.py"))["texts"]().items():
         assert path.read_text(encoding="utf-8") == text, "run make settings"
+
+
+def test_the_config_holds_the_defaults():
     assert load(ROOT / "config/seafind.yaml") == Settings()
 
 

@@ -55,15 +55,18 @@ def doctor(
     from seafind_ros.preflight.doctor import FAIL, check
 
     settings, node = load_both(config, overrides)
-    paths = [
-        given or (Path(named).expanduser() if named else None)
-        for given, named in ((model, node.model), (baseline, node.baseline), (sidescan_model, node.sidescan_model))
-    ]
+    model = model or _named(node.model)
+    baseline = baseline or _named(node.baseline)
+    sidescan_model = sidescan_model or _named(node.sidescan_model)
+    output = output or Path(node.output or "~/seafind").expanduser()
     failed = []
-    for name, verdict, text in check(
-        paths[0], paths[1], paths[2], output or Path(node.output or "~/seafind").expanduser(), settings
-    ):
+    for name, verdict, text in check(model, baseline, sidescan_model, output, settings):
         typer.echo(f"{verdict:8}{name}: {text}")
-        failed += [name] * (verdict == FAIL)
+        if verdict == FAIL:
+            failed.append(name)
     if failed:
         raise SeafindError(f"not ready: {', '.join(failed)}")
+
+
+def _named(setting: str) -> Path | None:
+    return Path(setting).expanduser() if setting else None

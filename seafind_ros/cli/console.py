@@ -13,9 +13,11 @@ from seafind_ros.core.errors import DiveError
 
 if TYPE_CHECKING:
     from seafind_ros.campaign import Campaign
+    from seafind_ros.evaluation.figures import Figure
     from seafind_ros.replay import Summary
 
-MAX_ROWS, UNWRAPPED = 20, 400
+MAX_ROWS = 20  # of contacts
+UNWRAPPED = 400  # a width at which no table's row is wrapped
 _OUT = Console(markup=False, highlight=False, width=UNWRAPPED)
 _ERR = Console(markup=False, highlight=False, soft_wrap=True, stderr=True)
 
@@ -58,6 +60,14 @@ def show_campaign(campaign: "Campaign", output: Path) -> None:
         warn(f"{campaign.resumed} dives were done already, and were not run again")
     if campaign.faults:
         raise DiveError("; ".join(f"dive {name}: {fault}" for name, fault in campaign.faults.items()))
+
+
+def show_figures(figures: Iterable["Figure"]) -> None:
+    def rounded(value: float | None) -> str | None:
+        return None if value is None else f"{value:.4g}"
+
+    rows = [(figure.name, rounded(figure.value), rounded(figure.low), rounded(figure.high)) for figure in figures]
+    table(("figure", "value", "95% from", "to"), rows)
 
 
 def show_contacts(output: Path) -> None:

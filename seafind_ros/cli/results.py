@@ -1,5 +1,6 @@
 """The commands that make something of stored results."""
 
+import os.path
 from pathlib import Path
 from typing import Annotated
 
@@ -34,7 +35,6 @@ def decode(
 ) -> None:
     """Print acoustic reports as JSON, one a line, and save thumbnails."""
     import json
-    import os.path
 
     from seafind_ros.core.files import write_whole
     from seafind_ros.mission import acoustic
@@ -42,19 +42,27 @@ def decode(
     faults = []
     for text in frames:
         try:
-            fields = acoustic.decode(Path(text).read_bytes() if os.path.isfile(text) else bytes.fromhex(text))  # noqa: PTH113 (Path refuses a long name)
+            fields = acoustic.decode(_frame(text))
         except ValueError:
             faults.append(f"{text[:80]} is neither a file nor hexadecimal")
+            continue
         except ContactError as error:
             faults.append(f"{text[:80]}: {error}")
-        else:
-            if webp := fields.pop("webp", None):
-                output.mkdir(parents=True, exist_ok=True)
-                fields["file"] = str(path := output / f"contact-{fields['dive_tag']}-{fields['id']}-{len(webp)}.webp")
-                write_whole(path, webp)
-            typer.echo(json.dumps(fields))
+            continue
+        if webp := fields.pop("webp", None):
+            path = output / f"contact-{fields['dive_tag']}-{fields['id']}-{len(webp)}.webp"
+            output.mkdir(parents=True, exist_ok=True)
+            write_whole(path, webp)
+            fields["file"] = str(path)
+        typer.echo(json.dumps(fields))
     if faults:
         raise ContactError("; ".join(faults))
+
+
+def _frame(text: str) -> bytes:
+    if os.path.isfile(text):  # noqa: PTH113 (Path raises on a long name)
+        return Path(text).read_bytes()
+    return bytes.fromhex(text)
 
 
 def mosaic(

@@ -91,7 +91,7 @@ def evaluate(
         Path | None, typer.Option(help="A table of the true objects. Without one, simulated objects are inserted.")
     ] = None,
     prevalence: Annotated[
-        float | None, typer.Option(min=1e-6, max=0.999, help="Weight the frames as if this share held an object.")
+        float | None, typer.Option(min=1e-6, max=0.999, help="Weight the frames as if this fraction held an object.")
     ] = None,
     model: Model = None,
     baseline: Baseline = None,
@@ -101,9 +101,7 @@ def evaluate(
     overrides: Overrides = None,
 ) -> None:
     """Measure what is found and missed, on your own data."""
-    from dataclasses import astuple
-
-    from seafind_ros.cli.console import progress, table
+    from seafind_ros.cli.console import progress, show_figures, warn
     from seafind_ros.core.settings import load
     from seafind_ros.evaluation.evaluate import evaluate_dive, evaluate_pair
 
@@ -112,11 +110,8 @@ def evaluate(
         found = evaluate_pair(dive, after, output, labels, resolution, sidescan_model, settings, progress)
     else:
         found = evaluate_dive(dive, output, labels, model, settings, progress, baseline, sidescan_model, prevalence)
-    rows = map(astuple, (*found.grid.values(), *found.figures))
-    table(
-        ("figure", "value", "95% from", "to"),
-        [(name, *(v if v is None else f"{v:.4g}" for v in rest)) for name, *rest in rows],
-    )
+    show_figures([*found.grid.values(), *found.figures])
+    warn(*found.remarks)
     typer.echo(f"Table and plot: {output}")
 
 
@@ -149,7 +144,7 @@ def simulate(
     with new_folder(output) as built:
         if mission:
             write_bag(EARLIER, built / "earlier")
-        else:
-            write_dives(built)
-    for kind, shape, latitude, longitude in () if mission else truths():
+            return
+        write_dives(built)
+    for kind, shape, latitude, longitude in truths():
         typer.echo(f"Simulated {shape} ({kind}) at {latitude:.7f}, {longitude:.7f}")

@@ -40,7 +40,8 @@ def train(
     from seafind_ros.review.verdicts import read_review
     from seafind_ros.sources.labels import read_boxes
 
-    settings, review = load(config, overrides), [judged for path in feedback or () for judged in read_review(path)]
+    settings = load(config, overrides)
+    review = [judged for path in feedback or () for judged in read_review(path)]
     if settings.camera.method != "seafind" and (labels or feedback or backbone):
         raise SettingsError("the paper's VAE takes no --labels, --feedback or --backbone")
     if backbone and (labels or feedback):
@@ -55,7 +56,9 @@ def train(
     elif settings.camera.method == "seafind":
         from seafind_ros.training.camera import train_site
 
-        warn(*train_site(dives, output, settings, progress, read_boxes(labels) if labels else (), review, steps))
+        boxes = read_boxes(labels) if labels else ()
+        remarks = train_site(dives, output, settings, progress, boxes, review, steps)
+        warn(*remarks)
     else:
         from seafind_ros.training.paper_camera import train_pixel_vae
 

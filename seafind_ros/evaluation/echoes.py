@@ -11,11 +11,12 @@ from seafind_ros.core.arrays import Array
 from seafind_ros.evaluation.inserted import recalls
 from seafind_ros.evaluation.labelled import SURVEY_HIT_M, Evaluation
 from seafind_ros.sidescan import levels
-from seafind_ros.sidescan.tiles import Tile
+from seafind_ros.sidescan.tiles import Grid, Tile
 
 PITCH_M = 12.0
 LENGTHS_M, GAINS_DB = (0.5, 1.0, 2.0), (3, 6, 10)
-SHADOW_LENGTHS = 2.0
+SHADOW_LENGTHS = 2.0  # of the object
+DB_PER_NEPER = 8.686
 
 
 @dataclass(frozen=True)
@@ -35,25 +36,35 @@ class Echoes:
         """The tile's x must run away from the sonar."""
         change = np.zeros(tile.grid.shape, np.float32)
         low, high = np.floor(np.divide(tile.grid.bounds_m, PITCH_M)).astype(int)
-        for cell in product(*(range(a, b + 1) for a, b in zip(low, high, strict=True))):
-            rng = np.random.default_rng([part % 2**32 for part in cell])
-            east_m, north_m = (np.add(cell, rng.uniform(0.3, 0.7, 2)) * PITCH_M).tolist()
-            echo = Echo((east_m, north_m), float(rng.choice(LENGTHS_M)), int(rng.choice(GAINS_DB)))
-            x, y = tile.grid.to_px(np.array(echo.at_m)).round().astype(int).tolist()
-            half = max(round(echo.length_m / tile.grid.resolution_m / 2), 2)
-            step = levels.PER_NEPER * echo.gain_db / 8.686
-            cv2.rectangle(change, (x, y - half), (x + round(2 * SHADOW_LENGTHS * half), y + half), (-step,), cv2.FILLED)
-            cv2.ellipse(change, (x, y), (round(0.7 * half), half), 0, 0, 360, (step,), cv2.FILLED)
+        for cell in product(range(low[0], high[0] + 1), range(low[1], high[1] + 1)):
+            echo = _echo_in(cell)
+            _draw(change, echo, tile.grid)
             if tile.grid.lookup(tile.seen, np.array([echo.at_m])).all():
                 self._shown.add(echo)
-        altered = (tile.levels + cv2.GaussianBlur(change, (0, 0), 0.8)).clip(1, 255) * (tile.levels > 0)
+        altered = (tile.levels + cv2.GaussianBlur(change, (0, 0), 0.8)).clip(1, 255)
+        altered[tile.levels == 0] = 0  # no data stays so
         return replace(tile, levels=altered.astype(np.uint8))
 
     def evaluation(self, found_m: Array) -> Evaluation:
-        """Of those that the present pass showed, whether or not the earlier one covers their ground."""
+        """The recall of the echoes that the present pass showed, whether or not the earlier one covers their ground."""
         nearest = KDTree(found_m.reshape(-1, 2))
         grid, overall = recalls(
             (f"{echo.length_m:.1f} m", f"{echo.gain_db:2} dB", bool(nearest.query(echo.at_m)[0] <= SURVEY_HIT_M))
             for echo in self._shown
         )
         return Evaluation([overall], grid=grid)
+
+
+def _echo_in(cell: tuple[int, int]) -> Echo:
+    rng = np.random.default_rng([index % 2**32 for index in cell])  # a seed may not be negative
+    east_m, north_m = (np.add(cell, rng.uniform(0.3, 0.7, 2)) * PITCH_M).tolist()
+    return Echo((east_m, north_m), float(rng.choice(LENGTHS_M)), int(rng.choice(GAINS_DB)))
+
+
+def _draw(change: Array, echo: Echo, grid: Grid) -> None:
+    """The shadow first, and the highlight over its near end."""
+    x, y = grid.to_px(np.array(echo.at_m)).round().astype(int).tolist()
+    half = max(round(echo.length_m / grid.resolution_m / 2), 2)
+    step = levels.PER_NEPER * echo.gain_db / DB_PER_NEPER
+    cv2.rectangle(change, (x, y - half), (x + round(2 * SHADOW_LENGTHS * half), y + half), (-step,), cv2.FILLED)
+    cv2.ellipse(change, (x, y), (round(0.7 * half), half), 0, 0, 360, (step,), cv2.FILLED)

@@ -20,8 +20,9 @@ from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import DiveError
 from seafind_ros.core.progress import Progress
 from seafind_ros.core.records import WORKING_PX, Picture
+from seafind_ros.core.results import FrameResult
 from seafind_ros.core.settings import Settings
-from seafind_ros.evaluation.figures import Figure, rate, share
+from seafind_ros.evaluation.figures import Figure, proportion, rate
 from seafind_ros.evaluation.labelled import Evaluation
 from seafind_ros.halves import Faults
 from seafind_ros.replay import records, suited
@@ -30,7 +31,8 @@ from seafind_ros.simulation.painting import Finish, any_light, paint
 from seafind_ros.simulation.unseen import UNSEEN
 from seafind_ros.sources.channels import Dive
 
-LENGTHS_M, SHARES = (0.08, 0.15, 0.3, 0.6), (0.04, 0.08, 0.15, 0.3)  # the second, of the frame's width
+LENGTHS_M = (0.08, 0.15, 0.3, 0.6)
+FRACTIONS = (0.04, 0.08, 0.15, 0.3)  # of the frame's width, for a dive that has no scale
 CONTRASTS = (0.0, 0.15, 0.4, 0.8)  # against the seabed's brightness. At 0, only shading and shadow show it.
 TRIALS = 25  # for each size and contrast
 
@@ -44,37 +46,65 @@ def recalls(trials: Iterable[tuple[str, str, bool]]) -> tuple[dict[tuple[str, st
     if not every:
         raise DiveError("no ground was searched, so there is nowhere to put an object")
     grid = {
-        cell: share(f"recall at {', '.join(cell)}", sum(found), len(found)) for cell, found in sorted(cells.items())
+        cell: proportion(f"recall at {', '.join(cell)}", sum(found), len(found))
+        for cell, found in sorted(cells.items())
     }
-    return grid, share("recall of all inserted objects", sum(every), len(every))
+    return grid, proportion("recall of all inserted objects", sum(every), len(every))
 
 
 def in_frames(dive: Dive, model: Path | None, settings: Settings, progress: Progress) -> Evaluation:
     """The detector follows the untouched dive. Each object is shown to a copy of it, which is then thrown away."""
     detector = Detector(model, suited(settings, dive))
-    rng, cells = np.random.default_rng(0), list(product(range(4), CONTRASTS))
-    trials, searched, boxes, in_metres, sizes = list[tuple[str, str, bool]](), 0, 0, None, list[float]()
-    for index, taken in enumerate(_decoded_frames(dive, detector, settings, progress), 1):
+    faults = Faults()
+    trials = _Trials(detector)
+    searched, boxes = 0, 0
+    for index, taken in enumerate(_decoded_frames(dive, detector, settings, faults, progress), 1):
         frame, decoded, _, visibility = detector.search(detector.encode([taken])[0])
-        if visibility is None:
-            continue
-        searched, boxes = searched + 1, boxes + len(frame.detections)
-        length_m = Projection(decoded, settings).length_m(detector.height.metres(decoded.stereo_frame))
-        in_metres = length_m is not None if in_metres is None else in_metres
-        if in_metres and not length_m:
-            continue
-        sizes.append((frame.smallest_m if in_metres else frame.smallest_px) or 0)
-        while len(trials) < TRIALS * len(cells) * index / dive.frame_count:
-            size, contrast = cells[len(trials) % len(cells)]
-            if in_metres and length_m:
-                label, length = f"{LENGTHS_M[size]:.2f} m", LENGTHS_M[size] / length_m
-            else:
-                label, length = f"{SHARES[size]:.2f} of the width", SHARES[size]
-            found = is_found(rng, detector, decoded, visibility, length, contrast)
-            trials.append((label, f"contrast {contrast:.2f}", found))
-    grid, overall = recalls(trials)
-    stated = Figure(f"median smallest object that the frames state, {'m' if in_metres else 'px'}", median(sizes))
-    return Evaluation([overall, rate("boxes in 1,000 untouched frames", boxes, searched / 1000), stated], grid=grid)
+        for fault in decoded.faults:
+            faults.add(str(fault))
+        if visibility is not None:
+            searched += 1
+            boxes += len(frame.detections)
+            frame_length_m = Projection(decoded, settings).length_m(detector.height.metres(decoded.stereo_frame))
+            trials.add(frame, decoded, visibility, frame_length_m, index / dive.frame_count)
+    grid, overall = recalls(trials.outcomes)
+    figures = [overall, rate("boxes in 1,000 untouched frames", boxes, searched / 1000), trials.stated_size()]
+    return Evaluation(figures, grid=grid, remarks=[*dive.remarks, *filter(None, [str(faults)])])
+
+
+class _Trials:
+    """Spreads the trials of every size and contrast evenly over a dive."""
+
+    def __init__(self, detector: Detector) -> None:
+        self.outcomes: list[tuple[str, str, bool]] = []  # size, contrast, and whether it was found
+        self._detector = detector
+        self._rng = np.random.default_rng(0)
+        self._in_metres: bool | None = None  # the first frame decides
+        self._stated: list[float] = []
+
+    def add(
+        self, frame: FrameResult, decoded: DecodedFrame, visibility: Visibility, length_m: float | None, done: float
+    ) -> None:
+        """`length_m` is the frame's own on the seabed, and `done` the fraction of the dive that has passed."""
+        if self._in_metres is None:
+            self._in_metres = length_m is not None
+        if not self._in_metres:
+            sizes = [(f"{fraction:.2f} of the width", fraction) for fraction in FRACTIONS]
+            self._stated.append(frame.smallest_px or 0)
+        elif length_m:
+            sizes = [(f"{size_m:.2f} m", size_m / length_m) for size_m in LENGTHS_M]
+            self._stated.append(frame.smallest_m or 0)
+        else:
+            return
+        cells = list(product(sizes, CONTRASTS))
+        while len(self.outcomes) < TRIALS * len(cells) * done:
+            (label, length), contrast = cells[len(self.outcomes) % len(cells)]
+            found = is_found(self._rng, self._detector, decoded, visibility, length, contrast)
+            self.outcomes.append((label, f"contrast {contrast:.2f}", found))
+
+    def stated_size(self) -> Figure:
+        unit = "m" if self._in_metres else "px"
+        return Figure(f"median smallest object that the frames state, {unit}", median(self._stated))
 
 
 def with_object(
@@ -82,16 +112,19 @@ def with_object(
 ) -> Array:
     """The picture with a shape that training never saw, under its own haze and blur.
 
-    `centre` is in shares of the picture's width and height, and `length` is a share of its longer side.
+    `centre` is in normalised coordinates, and `length` is a fraction of the picture's longer side.
     """
-    hazy, length_px = picture.astype(np.float32) / 255, length * max(picture.shape)
+    hazy = picture.astype(np.float32) / 255
+    length_px = length * max(picture.shape)
     x, y = centre * picture.shape[1::-1]
     around = hazy[max(int(y - length_px), 0) : int(y + length_px), max(int(x - length_px), 0) : int(x + length_px)]
-    ambient, transmission = np.array(cv2.mean(around)[:3], np.float32), max(visibility.transmission, 0.01)
+    ambient = np.array(cv2.mean(around)[:3], np.float32)
+    transmission = max(visibility.transmission, 0.01)
 
     # Paint on the seabed as clear water would show it, and put the difference back under the haze.
     clear = ambient + (hazy - ambient) / transmission
-    painted, colour = clear.copy(), ambient * float((1 + contrast) ** rng.choice([-1, 1]))
+    painted = clear.copy()
+    colour = ambient * float((1 + contrast) ** rng.choice([-1, 1]))
     finish = Finish(colour, colour * 0.7, fouled=rng.uniform(0, 0.3), light=any_light(rng))
     paint(rng, painted, pick(rng, list(UNSEEN.values())), (x, y), length_px, rng.uniform(0, 7), finish)
     blur_px = max(visibility.blur_px * max(picture.shape) / VIEW_PX, 0.1)
@@ -102,7 +135,9 @@ def with_object(
 def is_found(
     rng: Generator, detector: Detector, decoded: DecodedFrame, visibility: Visibility, length: float, contrast: float
 ) -> bool:
-    centre, seed = rng.uniform(0.15, 0.85, 2), rng.integers(2**32)
+    """Whether an object, painted anywhere in this frame, gets a box."""
+    centre = rng.uniform(0.15, 0.85, 2)
+    seed = rng.integers(2**32)
 
     def decode(longest_px: int = WORKING_PX) -> Picture:
         picture = decoded.stereo_frame.left.decode(longest_px) if longest_px != WORKING_PX else decoded.picture
@@ -117,14 +152,16 @@ def is_found(
     return bool((np.abs(gaps).max(axis=1) < (length / 2 + 0.015) * max(decoded.picture.size_px)).any())
 
 
-def _decoded_frames(dive: Dive, detector: Detector, settings: Settings, progress: Progress) -> Iterator[DecodedFrame]:
-    for stereo_frame in _stereo_frames(dive, settings, progress):
+def _decoded_frames(
+    dive: Dive, detector: Detector, settings: Settings, faults: Faults, progress: Progress
+) -> Iterator[DecodedFrame]:
+    for stereo_frame in _stereo_frames(dive, settings, faults, progress):
         yield from detector.selector.add(stereo_frame)
     yield from detector.selector.flush()
 
 
-def _stereo_frames(dive: Dive, settings: Settings, progress: Progress) -> Iterator[StereoFrame]:
-    queue, faults = StereoSync(settings), Faults()
+def _stereo_frames(dive: Dive, settings: Settings, faults: Faults, progress: Progress) -> Iterator[StereoFrame]:
+    sync = StereoSync(settings)
     for record in records(dive, faults, progress, "Inserting"):
-        yield from queue.add(record)
-    yield from queue.flush()
+        yield from sync.add(record)
+    yield from sync.flush()

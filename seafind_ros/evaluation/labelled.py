@@ -5,7 +5,6 @@ from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pymap3d
@@ -25,6 +24,8 @@ from seafind_ros.sources.labels import BOXES, frame_key
 from seafind_ros.sources.table import Row, read_table
 
 PLACES, PIXELS = ("latitude", "longitude"), ("x", "y")
+CORNERS = BOXES[1:]
+HECTARE_M2 = 1e4
 BOX_MARGIN_PX = 8
 CAMERA_HIT_M, SURVEY_HIT_M, PAIR_HIT_M = 0.5, 1.5, 1.0  # the last is the sidescan paper's
 MASK_M = 3.0  # about a labelled change, whose differences are no fault of alignment
@@ -35,102 +36,130 @@ class Evaluation:
     figures: list[Figure]
     ranking: Ranking | None = None
     grid: dict[tuple[str, str], Figure] = field(default_factory=dict)  # recall by size and contrast
+    remarks: list[str] = field(default_factory=list)  # on the dive, such as what could not be read
 
 
 def read_labels(path: Path, *, pair: bool) -> tuple[bool, list[Row]]:
     """Whether they are boxes in frames, and the rows, with every number checked."""
-    columns, rows = read_table(path, *([PIXELS] if pair else [BOXES, PLACES]))
+    layouts = [PIXELS] if pair else [BOXES, PLACES]
+    columns, rows = read_table(path, *layouts)
     boxes = set(BOXES) <= columns
-    _numbers(rows, PIXELS if pair else BOXES[1:] if boxes else PLACES)
+    if pair:
+        _numbers(rows, PIXELS)
+    else:
+        _numbers(rows, CORNERS if boxes else PLACES)
     _kinds(rows)
     return boxes, rows
 
 
 def of_frames(run: Path, labels: list[Row], prevalence: float | None) -> Evaluation:
     """The curve is over frames, as in the camera paper. The rest is over boxes, by their centres."""
-    frames, truths, found = _rows(run / FRAMES), defaultdict[str, list[Row]](list), defaultdict[str, list[Any]](list)
+    frames = _rows(run / FRAMES)
+    truths = defaultdict[str, list[Row]](list)
     names = [frame["frame"].removeprefix("./") for frame in frames]
     known = {name.lower(): name for name in names}
     for label in labels:
         if (name := known.get(label.cells["frame"].lower()) or known.get(frame_key(label.cells["frame"]))) is None:
             raise DiveError(f"{label.place}: the dive has no frame {label.cells['frame']}; frames.csv names its frames")
         truths[name].append(label)
-    ranking = Ranking(
-        np.array([float(f["score"]) for f in frames]), np.array([n in truths for n in names]), 0, prevalence
-    )
-    if not (run / DETECTIONS).exists():
+    scores = np.array([float(frame["score"]) for frame in frames])
+    ranking = Ranking(scores, np.array([name in truths for name in names]), 0, prevalence)
+    if not (run / DETECTIONS).exists():  # a peer's results have only the frames' scores
         return Evaluation([ranking.figure()], ranking)
+
+    found = defaultdict[str, list[list[float]]](list)
     for box in _rows(run / DETECTIONS):
-        found[box["frame"].removeprefix("./")].append([float(box[name]) for name in BOXES[1:]])
-    hits = 0
-    for name, rows in truths.items():
-        corners = _numbers(rows, BOXES[1:]).reshape(-1, 2, 2)
-        centres = np.reshape(found[name], (-1, 1, 2, 2)).mean(axis=2)
-        hits += matched(
-            ((centres >= corners.min(axis=1) - BOX_MARGIN_PX) & (centres <= corners.max(axis=1) + BOX_MARGIN_PX)).all(
-                axis=2
-            )
-        ).sum()
+        found[box["frame"].removeprefix("./")].append([float(box[column]) for column in CORNERS])
+    hits = sum(_hits(found[name], rows) for name, rows in truths.items())
     logbook = open_logbook(run)
     with closing(logbook.store):
         figures = at_threshold(hits, sum(map(len, found.values())), len(labels), len(frames), _hectares(logbook))
     return Evaluation([ranking.figure(), *figures], ranking)
 
 
-def of_contacts(run: Path, labels: list[Row], least_change: float) -> Evaluation:
+def _hits(boxes: list[list[float]], labels: list[Row]) -> int:
+    """How many of one frame's labels hold the centre of a box."""
+    corners = _numbers(labels, CORNERS).reshape(-1, 2, 2)
+    low, high = corners.min(axis=1) - BOX_MARGIN_PX, corners.max(axis=1) + BOX_MARGIN_PX
+    centres = np.reshape(boxes, (-1, 1, 2, 2)).mean(axis=2)
+    return int(matched(((centres >= low) & (centres <= high)).all(axis=2)).sum())
+
+
+def of_contacts(run: Path, labels: list[Row], min_change_confidence: float) -> Evaluation:
     """A change is labelled in the baseline's navigation."""
-    logbook, truths = open_logbook(run), _numbers(labels, PLACES)
+    latitudes, longitudes = _numbers(labels, PLACES).T
+    scores, fits, reported = [], [], []
+    logbook = open_logbook(run)
     with closing(logbook.store):
-        standing, ranked = {contact.id for contact in logbook.ranked()}, logbook.ranked(every=True)
-        placed = [
-            (contact, earth) for contact in ranked if (earth := contact.baseline or logbook.placed(contact).earth)
-        ]
-        hectares, frames = _hectares(logbook), logbook.tally["searched"]
-    fits = np.zeros((len(placed), len(labels)), bool)
-    for row, (contact, earth) in zip(fits, placed, strict=True):
-        gaps_m = np.hypot(*pymap3d.geodetic2enu(*truths.T, np.zeros(len(truths)), *earth.centre[:2], 0)[:2])
-        row[:] = (gaps_m <= (SURVEY_HIT_M if contact.baseline else CAMERA_HIT_M)) & np.isin(
-            _kinds(labels), ("", contact.kind)
+        standing = {contact.id for contact in logbook.ranked()}
+        for contact in logbook.ranked(every=True):
+            earth = contact.baseline or logbook.placed(contact).earth
+            if earth is None:
+                continue
+            east_m, north_m, _ = pymap3d.geodetic2enu(
+                latitudes, longitudes, np.zeros(len(labels)), *earth.centre[:2], 0
+            )
+            near = np.hypot(east_m, north_m) <= (SURVEY_HIT_M if contact.baseline else CAMERA_HIT_M)
+            too_faint = contact.baseline is not None and contact.confidence < min_change_confidence
+            scores.append(contact.confidence)
+            fits.append(near & _allow(labels, contact.kind))
+            reported.append(contact.id in standing and not too_faint)
+        return _evaluation(
+            np.array(scores),
+            np.array(fits, bool).reshape(len(scores), len(labels)),
+            np.array(reported, bool),
+            logbook.tally["searched"],
+            _hectares(logbook),
         )
-    reported = [c.id in standing and (not c.baseline or c.confidence >= least_change) for c, _ in placed]
-    return _of(
-        np.array([contact.confidence for contact, _ in placed]), fits, np.array(reported, bool), frames, hectares
-    )
 
 
-def of_pair(compared: Compared, labels: list[Row], least: float) -> Evaluation:
-    found = np.array([(change.x, change.y) for change in compared.changes]).reshape(-1, 2)
-    same = np.array([np.isin(_kinds(labels), ("", change.kind)) for change in compared.changes], bool)
-    near = cdist(found * compared.pixel_m, _numbers(labels, PIXELS) * compared.pixel_m) <= PAIR_HIT_M
+def of_pair(compared: Compared, labels: list[Row], min_confidence: float) -> Evaluation:
+    found_px = np.array([(change.x, change.y) for change in compared.changes]).reshape(-1, 2)
+    near = cdist(found_px * compared.pixel_m, _numbers(labels, PIXELS) * compared.pixel_m) <= PAIR_HIT_M
+    same_kind = np.array([_allow(labels, change.kind) for change in compared.changes], bool).reshape(near.shape)
     scores = np.array([change.score for change in compared.changes])
-    return _of(scores, near & same.reshape(near.shape), scores >= least, 0, compared.areas_m2[Cover.COMPARED] / 1e4)
+    return _evaluation(
+        scores, near & same_kind, scores >= min_confidence, 0, compared.areas_m2[Cover.COMPARED] / HECTARE_M2
+    )
 
 
 class Quality:
     """The sidescan paper's Q: the percentage of pixels that still differ after alignment, away from true changes."""
 
     def __init__(self, labels: list[Row], settings: Settings) -> None:
-        self._truths, self._settings, self._counts = _numbers(labels, PIXELS), settings, np.zeros(2)
+        self._truths_px = _numbers(labels, PIXELS)
+        self._settings = settings
+        self._differing = 0
+        self._counted = 0
 
-    def add(self, before: Array, aligned: Array, own_from_before: Array) -> None:
-        counted, reach = (before > 0) & (aligned > 0), round(MASK_M / self._settings.sidescan.resolution_m)
-        for x, y in (self._truths @ own_from_before[:, :2].T + own_from_before[:, 2]).astype(int).tolist():
+    def add(self, before: Array, aligned: Array, tile_from_before: Array) -> None:
+        counted = (before > 0) & (aligned > 0)
+        reach = round(MASK_M / self._settings.sidescan.resolution_m)
+        for x, y in (self._truths_px @ tile_from_before[:, :2].T + tile_from_before[:, 2]).astype(int).tolist():
             counted[max(y - reach, 0) : max(y + reach, 0), max(x - reach, 0) : max(x + reach, 0)] = False
-        self._counts += active(before, aligned, self._settings.paper.difference_threshold)[counted].sum(), counted.sum()
+        self._differing += int(active(before, aligned, self._settings.paper.difference_threshold)[counted].sum())
+        self._counted += int(counted.sum())
 
     def figure(self) -> Figure:
-        return Figure("Q, % of pixels", float(100 * self._counts[0] / max(self._counts[1], 1)))
+        return Figure("Q, % of pixels", 100 * self._differing / max(self._counted, 1))
 
 
-def _of(scores: Array, fits: Array, reported: Array, frames: int, hectares: float) -> Evaluation:
-    right, objects = matched(fits), fits.shape[1]
+def _evaluation(scores: Array, fits: Array, reported: Array, frames: int, hectares: float) -> Evaluation:
+    """`fits` has a row for each candidate, best first, and a column for each label."""
+    right = matched(fits)
+    objects = fits.shape[1]
     ranking = Ranking(scores, right, objects - int(right.sum()))
     figures = at_threshold(int(matched(fits[reported]).sum()), int(reported.sum()), objects, frames, hectares)
     return Evaluation([ranking.figure(), *figures], ranking)
 
 
+def _allow(labels: list[Row], kind: str) -> Array:
+    """Which labels are of this kind, or state none."""
+    return np.isin(_kinds(labels), ("", kind))
+
+
 def _hectares(logbook: Logbook) -> float:
-    return float(max(ground.counts[Cover.COMPARED] for ground in logbook.coverage.values()) * CELL_M**2 / 1e4)
+    return float(max(ground.counts[Cover.COMPARED] for ground in logbook.coverage.values()) * CELL_M**2 / HECTARE_M2)
 
 
 def _rows(path: Path) -> list[dict[str, str]]:

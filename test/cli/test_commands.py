@@ -32,7 +32,9 @@ def test_a_folder_gives_boxes_in_original_pixels_and_names_stay_text(tmp_path, p
     assert done.returncode == 0
     assert "pixels only" in done.stderr
     small, large = rows(tmp_path / "out/detections.csv")
-    assert (small["frame"], small["latitude"], contacts(tmp_path / "out")) == (f"./{names[0]}", "", [])
+    assert small["frame"] == f"./{names[0]}"
+    assert small["latitude"] == ""
+    assert contacts(tmp_path / "out") == []
     assert float(large["x1"]) == pytest.approx(3 * float(small["x1"]), rel=0.02)
     assert "<b>.png" not in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
@@ -85,6 +87,7 @@ def test_bad_input_gets_one_line(tmp_path, short_bag, arguments, message):
     shutil.copy(tmp_path / "notes.txt", tmp_path / "junk.xtf")
     words = [word.format(tmp=tmp_path, bag=short_bag, out=tmp_path / "out") for word in arguments.split()]
     done = seafind(*words, without=["torch"])
-    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+    assert done.returncode == 1
+    assert len(done.stderr.splitlines()) == 1, done.stderr
     assert message in done.stderr
     assert not (tmp_path / "out").exists()

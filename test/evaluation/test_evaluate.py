@@ -9,10 +9,11 @@ from sklearn.metrics import average_precision_score
 from seafind_ros.camera.visibility import Visibility
 from seafind_ros.core.errors import DiveError
 from seafind_ros.evaluation.evaluate import evaluate_dive, evaluate_pair
-from seafind_ros.evaluation.figures import Ranking, rate, share
+from seafind_ros.evaluation.figures import Ranking, proportion, rate
 from seafind_ros.evaluation.inserted import with_object
 from seafind_ros.simulation.noise import blotches
 from seafind_ros.simulation.recording import true_position, write_bag
+from seafind_ros.simulation.seabed import sand
 from seafind_ros.simulation.survey import Scenery
 
 
@@ -28,9 +29,18 @@ def test_average_precision_is_scikit_learns(candidates, prevalence):
     assert Ranking(scores.astype(float), right, 0, prevalence).average_precision() == pytest.approx(expected)
 
 
-def test_intervals_are_the_textbook_ones():
-    assert (share("", 0, 10).high, share("", 5, 10).low) == pytest.approx((0.3085, 0.1871), abs=1e-4)
-    assert (rate("", 0, 1).low, rate("", 0, 1).high, rate("", 10, 2).high) == pytest.approx((0, 3.689, 9.195), abs=1e-3)
+@pytest.mark.parametrize(
+    ("figure", "interval"),
+    [
+        (proportion("", 0, 10), (0, 0.3085)),
+        (proportion("", 5, 10), (0.1871, 0.8129)),
+        (proportion("", 10, 10), (0.6915, 1)),
+        (rate("", 0, 1), (0, 3.689)),
+        (rate("", 10, 2), (2.398, 9.195)),
+    ],
+)
+def test_intervals_are_the_textbook_ones(figure, interval):
+    assert (figure.low, figure.high) == pytest.approx(interval, abs=1e-3)
 
 
 def test_frames_labelled_in_a_spreadsheet(tmp_path):
@@ -41,9 +51,13 @@ def test_frames_labelled_in_a_spreadsheet(tmp_path):
     labels = tmp_path / "labels.csv"
     labels.write_text("Labels\n\nFrame; X0; Y0; X1; Y1\nA.png;230,5;160;360;280\na.png;0;0;9;9\n", encoding="utf-8-sig")
     done = seafind("evaluate", dive, "--labels", labels, "-o", tmp_path / "out")
-    assert (done.returncode, "average precision" in done.stdout) == (0, True)
+    assert done.returncode == 0
+    assert "average precision" in done.stdout
+    assert "pixels only" in done.stderr
     figures = {row["figure"]: float(row["value"]) for row in rows(tmp_path / "out/evaluation.csv")}
-    assert (figures["average precision"], figures["recall"], figures["false alarms"]) == (1, 0.5, 0)
+    assert figures["average precision"] == 1
+    assert figures["recall"] == 0.5
+    assert figures["false alarms"] == 0
     assert cv2.imread(str(tmp_path / "out/evaluation.png")).std() > 0
 
     labels.write_text("frame,x0,y0,x1,y1\nc.png,1,1,2,2\n")
@@ -56,7 +70,8 @@ def test_a_dive_labelled_by_position(short_bag, tmp_path):
     places = [true_position(SHORT, east_m, north_m) for east_m, north_m in ((0.5, 0.1), (40, 0))]
     (tmp_path / "labels.csv").write_text("lat,lon\n" + "".join(f"{a},{b}\n" for a, b in places))
     found = values(evaluate_dive(short_bag, tmp_path / "out", tmp_path / "labels.csv"))
-    assert (found["recall"], found["precision"]) == (0.5, 0.5)
+    assert found["recall"] == 0.5
+    assert found["precision"] == 0.5
     assert 1e4 / found["false alarms a hectare"] == pytest.approx(1.75 * 4.1, rel=0.15)  # the ground that was seen
 
 
@@ -66,7 +81,16 @@ def test_without_labels_larger_objects_are_found_more_often(short_bag, tmp_path,
     small, large = (
         np.mean([f.value for (size, _), f in grid.items() if size == wanted]) for wanted in ("0.08 m", "0.60 m")
     )
-    assert (len(grid), small < large, large > 0.6) == (16, True, True)
+    assert len(grid) == 16
+    assert small < large
+    assert large > 0.6
+
+
+def test_without_labels_a_frame_that_cannot_be_read_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("seafind_ros.evaluation.inserted.TRIALS", 1 / 16)
+    (tmp_path / "1.png").write_text("not an image")
+    cv2.imwrite(str(tmp_path / "2.png"), cv2.convertScaleAbs(sand(np.random.default_rng(0), (384, 512)), alpha=255))
+    assert "1.png: not a readable image" in " ".join(evaluate_dive(tmp_path, tmp_path / "out").remarks)
 
 
 @pytest.mark.parametrize(("transmission", "blur_px"), [(0.2, 0), (1, 4)])
@@ -88,12 +112,8 @@ def test_a_sidescan_dive_with_and_without_labels(baseline, tmp_path):
         for o, kind in ((NEW, "appeared"), (GONE, "Disappeared"))
     ]
     (tmp_path / "labels.csv").write_text("\n".join(["latitude,longitude,kind", *lines]))
-    assert (
-        values(evaluate_dive(tmp_path / "bag", tmp_path / "a", tmp_path / "labels.csv", baseline=baseline))[
-            "average precision"
-        ]
-        == 1
-    )
+    labelled = evaluate_dive(tmp_path / "bag", tmp_path / "a", tmp_path / "labels.csv", baseline=baseline)
+    assert values(labelled)["average precision"] == 1
     assert evaluate_dive(tmp_path / "bag", tmp_path / "b", baseline=baseline).figures[0].value > 0.3
 
 
@@ -108,5 +128,7 @@ def test_a_pair_with_and_without_labels(tmp_path):
         cv2.imwrite(str(path), image.clip(1, 255).astype(np.uint8))
     (tmp_path / "labels.csv").write_text("x,y,kind\n204,206,appeared\n")
     found = values(evaluate_pair(*images, tmp_path / "a", tmp_path / "labels.csv"))
-    assert (found["recall"], found["false alarms"], found["Q, % of pixels"] < 1) == (1, 0, True)
+    assert found["recall"] == 1
+    assert found["false alarms"] == 0
+    assert found["Q, % of pixels"] < 1
     assert evaluate_pair(*images, tmp_path / "b").figures[0].value > 0.4
