@@ -27,6 +27,7 @@ _MATRIX_KEY = re.compile(
     rb"camera_?matrix|\b(?:left_?)?(?:intrinsic\w{0,9}|mtx|k|m)_?(?:1|l|left)?(?: *: *!!| type_id=\")opencv-matrix",
     re.IGNORECASE,
 )
+_OPENCV_DIALECT = re.compile(r"%YAML.*|!!opencv-[a-z-]+")
 _MALFORMED = (ValueError, KeyError, TypeError, IndexError, OverflowError, RecursionError, yaml.YAMLError)
 
 Entries = Mapping[str, Any]
@@ -98,16 +99,18 @@ def _with_extrinsics(path: Path, text: str) -> Entries:
 
 
 def _entries(text: str) -> Entries:
-    is_opencv = text.lstrip().startswith(("%YAML:", "<")) or "opencv-matrix" in text
-    tree = _opencv_entries(text.lstrip()) if is_opencv else next(yaml.safe_load_all(text), None)
+    tree = _xml_tree(text.lstrip()) if text.lstrip().startswith("<") else _yaml_tree(text)
     if not isinstance(tree, dict):
         raise ValueError("it should hold named values")  # noqa: TRY004 (it is the file that is wrong)
     return {re.sub(r"[^a-z0-9]", "", str(key).lower()): value for key, value in tree.items()}
 
 
-def _opencv_entries(text: str) -> Entries:
-    if not text.startswith(("%YAML", "<")):  # people remove this line, since other YAML parsers refuse it
-        text = f"%YAML:1.0\n{text}"
+def _yaml_tree(text: str) -> Any:
+    """OpenCV's is plain YAML but for its first line and its tags. Its own parser can hang on a damaged file."""
+    return next(yaml.safe_load_all(_OPENCV_DIALECT.sub("", text)), None)
+
+
+def _xml_tree(text: str) -> Any:
     try:
         storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
         return _opencv_value(storage.root())

@@ -81,10 +81,11 @@ def test_the_first_line_of_any_opencv_release(tmp_path, first_line):
             "states no size, and does not fit the images'",
         ),
         (opencv(".yml", K=matrix(80)), "has no distortion_coefficients"),
-        (opencv(".yml", K=matrix(80), D=DISTORTION)[:-9], "OpenCV cannot parse it"),
+        (opencv(".yml", K=matrix(80), D=DISTORTION)[:-9], "is not a readable calibration"),
+        (opencv(".xml", K=matrix(80), D=DISTORTION)[:-9], "OpenCV cannot parse it"),
         (ros(-80), "impossible size, focal length or rotation"),
     ],
-    ids=["resized", "incomplete", "cut short", "negative"],
+    ids=["resized", "incomplete", "YAML cut short", "XML cut short", "negative"],
 )
 def test_a_calibration_that_cannot_be_trusted_is_named(tmp_path, text, message):
     with pytest.raises(DiveError, match=message):
