@@ -36,6 +36,11 @@ def is_full(path: Path) -> bool:
     return free_bytes(path) < 1 << 20
 
 
+def require_room(path: Path, size_bytes: int) -> None:
+    if free_bytes(path) < size_bytes:
+        raise OSError(errno.ENOSPC, f"No space left on device for {size_bytes / 1e6:,.0f} MB", str(path))
+
+
 def free_bytes(path: Path) -> int:
     return shutil.disk_usage(nearest_existing(path)).free
 

@@ -1,15 +1,14 @@
 """The result files of comparing two sidescan images."""
 
-import csv
 import json
 from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from seafind_ros.core.arrays import Array
+from seafind_ros.core.files import require_room, write_csv
 from seafind_ros.geometry.coverage import Cover, outlines
 from seafind_ros.sidescan.change.mosaics import ComparedTile, PixelChange
 
@@ -24,6 +23,7 @@ class ComparisonFiles:
     def __init__(self, folder: Path, shape: tuple[int, int], pixel_m: Array) -> None:
         self._folder = folder
         self._pixel_m2 = pixel_m.prod()
+        require_room(folder, 8 * shape[0] * shape[1])  # a mapped file that meets a full disk kills the process
         self._flow = np.lib.format.open_memmap(folder / FLOW, "w+", np.float32, (*shape, 2))
         self._tiles: list[tuple[Any, ...]] = []
         self._not_compared: list[dict[str, Any]] = []
@@ -44,13 +44,8 @@ class ComparisonFiles:
 
     def finish(self, changes: list[PixelChange]) -> None:
         del self._flow  # which closes its file
-        _write_csv(self._folder / CHANGES, PixelChange._fields, changes)
-        _write_csv(self._folder / TILES, ("x0", "y0", "x1", "y1", "alignment_confidence", "method"), self._tiles)
+        write_csv(self._folder / CHANGES, PixelChange._fields, changes)
+        write_csv(self._folder / TILES, ("x0", "y0", "x1", "y1", "alignment_confidence", "method"), self._tiles)
         areas_m2 = {kind.name.lower(): self.areas_m2[kind] for kind in Cover}
         coverage = {"areas_m2": areas_m2, "not_compared": self._not_compared}
         (self._folder / COVERAGE).write_text(json.dumps(coverage), encoding="utf-8")
-
-
-def _write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([header, *rows])

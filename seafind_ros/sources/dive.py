@@ -40,7 +40,7 @@ def open_dive(path: Path, settings: Settings, *, for_sidescan: bool = False) -> 
         dive = _open_logs(logs, settings)
     elif used := pictures.survey:
         others = [file for file in files if file.suffix.lower() not in IMAGES]
-        dive = Folder(root, used, others + _acfr_files_around(path), settings)
+        dive = Folder(root, used, others + acfr_files_around(path), settings)
         dive.remarks += [f"not searched, as {why}: {listed(own, root)}" for why, own in pictures.passed_over.items()]
     else:
         below = _ending(files, (*BAGS, *LOGS))
@@ -97,7 +97,7 @@ def _is_camera_survey(images: list[Path], logs: list[Path], files: list[Path]) -
     return len(frames) > len(logs) or (bool(frames) and any(map(is_calibration, files)))
 
 
-def _acfr_files_around(path: Path) -> list[Path]:
+def acfr_files_around(path: Path) -> list[Path]:
     """An ACFR dive keeps its poses and calibration in a folder beside that of its images."""
     if not (path.is_dir() and _ACFR_IMAGE_FOLDER.fullmatch(path.resolve().name)):
         return []

@@ -35,6 +35,7 @@ def test_it_covers_a_file_that_any_setting_names(tmp_path, name):
 )
 def test_it_covers_the_files_of_the_dive_and_the_model(tmp_path, dive, changed):
     write(tmp_path / changed, "one")
+    (tmp_path / "acfr/i20210430_010203_cv").mkdir(parents=True)
     arguments = (tmp_path / dive, [tmp_path / "model"], Settings())
     before = fingerprint(*arguments)
     write(tmp_path / changed, "another")

@@ -15,6 +15,7 @@ from seafind_ros.compare import compare
 from seafind_ros.core.errors import OutputError
 from seafind_ros.core.results import FrameResult
 from seafind_ros.core.settings import Settings
+from seafind_ros.outputs.comparison import ComparisonFiles
 from seafind_ros.outputs.exports import write_exports
 from seafind_ros.outputs.folder import CUT_SHORT, RESULTS, UNFINISHED, OutputFolder, open_logbook
 from seafind_ros.outputs.geotiff import write_mosaic
@@ -150,6 +151,11 @@ def test_compare_moves_its_own_results_and_no_others(tmp_path):
     (out / "changes.csv").write_text("x,y,kind\n1,2,appeared\n")
     with pytest.raises(OutputError, match=f"did not write {out / 'changes.csv'}"):
         compare(image, image, out)
+
+
+def test_a_flow_that_cannot_fit_is_refused_before_it_is_mapped(tmp_path):
+    with pytest.raises(OSError, match=f"No space left .*{tmp_path}"):
+        ComparisonFiles(tmp_path, (10**9, 10**9), np.ones(2))
 
 
 def test_a_geopackage_that_does_not_fit_is_named(tmp_path):
