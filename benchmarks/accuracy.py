@@ -3,25 +3,22 @@
 Whatever WORK already holds is used again, so a run that was stopped carries on.
 """
 
-import csv
-import os
 import shutil
-import subprocess
 import time
 from collections import Counter
-from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import typer
+from common import PEERS, landmark_errors_px, print_row, read_rows, run_peer
 
 from seafind_ros.core.process import tune_process
 from seafind_ros.core.progress import silent
 from seafind_ros.core.settings import Settings, changed
 from seafind_ros.evaluation import labelled
 from seafind_ros.evaluation.evaluate import evaluate_dive, evaluate_pair
-from seafind_ros.evaluation.figures import Ranking
 from seafind_ros.evaluation.labelled import Evaluation
 from seafind_ros.replay import replay
 from seafind_ros.training.camera import train_site
@@ -29,121 +26,113 @@ from seafind_ros.training.paper_camera import train_pixel_vae
 from seafind_ros.training.paper_sonar import train_paper_sonar
 
 PREVALENCE = 0.022  # the camera paper's share of anomalous frames
-SITES, PEERS = ("australia", "pulley"), ("Padim", "Patchcore", "AnomalyDINO")
-LATENT_SIZES, PAPER_METHODS = [2**power for power in range(3, 12)], ("l2", "region", "dbscan", "kde", "joint")
+SITES = ("australia", "pulley")
+LATENT_SIZES = [2**power for power in range(3, 12)]
+PAPER_METHODS = ("l2", "region", "dbscan", "kde", "joint")
 ALIGNMENTS = ("orb", "tvl1", "voxelmorph", "lku", "pix2pix", "tvl1_lku", "seafind")
 app = typer.Typer(help=__doc__)
 
 
-def row(*cells: object) -> None:
-    print("|", " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
-
-
-def on_site(site: Path, model: Path | None, **values: object) -> Evaluation:
-    settings = changed(Settings(), {name.replace("__", "."): value for name, value in values.items()})
+def on_site(site: Path, model: Path | None, **overrides: object) -> Evaluation:
+    settings = changed(Settings(), {name.replace("__", "."): value for name, value in overrides.items()})
     with TemporaryDirectory() as scratch:
         return evaluate_dive(site / "test", Path(scratch), site / "labels.csv", model, settings, prevalence=PREVALENCE)
 
 
-def cells(found: Evaluation) -> Iterable[str]:
-    precision, *rest = found.figures
-    yield f"{precision.value:.3f} ({precision.low:.2f} to {precision.high:.2f})"
-    yield from (f"{rest[0].value:.2f}", f"{rest[2].value / 10:.1f}") if rest else ("", "")
+def values(found: Evaluation) -> dict[str, float]:
+    return {figure.name: figure.value for figure in found.figures}
+
+
+def cells(found: Evaluation) -> list[str]:
+    """Average precision, recall, and false boxes in 100 frames. A peer gives no boxes, so it has only the first."""
+    average, named = found.figures[0], values(found)
+    precision = f"{average.value:.3f} ({average.low:.2f} to {average.high:.2f})"
+    if "recall" not in named:
+        return [precision, "", ""]
+    return [precision, f"{named['recall']:.2f}", f"{named['false alarms in 1,000 frames'] / 10:.1f}"]
+
+
+def peer_on_site(python: Path, peer: str, site: Path, output: Path) -> Evaluation:
+    if not output.exists():
+        run_peer(python, peer, site, output)
+    _, labels = labelled.read_labels(site / "labels.csv", pair=False)
+    return labelled.of_frames(output, labels, PREVALENCE)
 
 
 @app.command()
 def camera(data: Path, work: Path) -> None:
     """seafind with a site model, with one from 8 frames, and with none; then on the unlabelled sets."""
     for site in (data / "camera" / name for name in SITES):
-        frames, few = sorted((site / "train").iterdir()), work / site.name / "few-frames"
+        frames = sorted((site / "train").iterdir())
+        few = work / site.name / "few-frames"
         few.mkdir(parents=True, exist_ok=True)
         for frame in frames[:: len(frames) // 8][:8]:
             shutil.copyfile(frame, few / frame.name)
         for name, dive in (("site", site / "train"), ("8 frames", few)):
-            model, started_s = work / site.name / name, time.perf_counter()
+            model = work / site.name / name
+            started_s = time.perf_counter()
             if not model.exists():
                 train_site([dive], model, Settings(), silent)
-            row(site.name, name, f"{time.perf_counter() - started_s:.0f} s", *cells(on_site(site, model)))
-        for name, values in {
-            "none": {},
-            "none, not quantised": {"inference__quantised": False},
-        }.items():
-            row(site.name, name, "", *cells(on_site(site, None, **values)))
+            print_row(site.name, name, f"{time.perf_counter() - started_s:.0f} s", *cells(on_site(site, model)))
+        print_row(site.name, "none", "", *cells(on_site(site, None)))
+        print_row(site.name, "none, not quantised", "", *cells(on_site(site, None, inference__quantised=False)))
     for name in ("geotiff_strip", "amphorae", "animals"):
         replay(data / "camera" / name, work / name)
-        with (work / name / "frames.csv").open(encoding="utf-8") as file:
-            boxes = [int(frame["boxes"]) for frame in csv.DictReader(file)]
-        row(name, f"boxes in {np.count_nonzero(boxes)} of {len(boxes)} frames")
+        boxes = [int(frame["boxes"]) for frame in read_rows(work / name / "frames.csv")]
+        print_row(name, f"boxes in {np.count_nonzero(boxes)} of {len(boxes)} frames")
 
 
 @app.command()
 def peers(data: Path, work: Path, python: Path) -> None:
-    """PYTHON is that of a venv with anomalib. Without the malloc setting, PatchCore runs out of memory."""
-    for site in (data / "camera" / name for name in SITES):
-        for peer in PEERS:
-            if not (result := work / site.name / peer).exists():
-                command = [python, Path(__file__).with_name("anomalib_peer.py"), peer, site, result]
-                subprocess.run(command, env=os.environ | {"MALLOC_MMAP_THRESHOLD_": "131072"}, check=True)
-            labels = labelled.read_labels(site / "labels.csv", pair=False)[1]
-            row(site.name, peer, *cells(labelled.of_frames(result, labels, PREVALENCE)))
+    """PYTHON is that of a venv with anomalib."""
+    for name, peer in product(SITES, PEERS):
+        print_row(name, peer, *cells(peer_on_site(python, peer, data / "camera" / name, work / name / peer)))
 
 
 @app.command()
 def camera_paper(data: Path, work: Path) -> None:
     """Average precision of each of the paper's scores by latent size, and the joint rule's precision and recall."""
-    for site in (data / "camera" / name for name in SITES):
-        for size in LATENT_SIZES:
-            if not (model := work / site.name / f"pixels-{size}").exists():
-                train_pixel_vae([site / "train"], model, changed(Settings(), {"paper.latent_size": size}), None, silent)
-            found = [on_site(site, model, camera__method=method).figures for method in PAPER_METHODS]
-            row(
-                site.name,
-                size,
-                *(figures[0].value for figures in found),
-                f"{found[-1][2].value:.2f}, {found[-1][1].value:.2f}",
-            )
+    for name, size in product(SITES, LATENT_SIZES):
+        site, model = data / "camera" / name, work / name / f"pixels-{size}"
+        if not model.exists():
+            train_pixel_vae([site / "train"], model, changed(Settings(), {"paper.latent_size": size}), None, silent)
+        found = {method: values(on_site(site, model, camera__method=method)) for method in PAPER_METHODS}
+        averages = [figures["average precision"] for figures in found.values()]
+        print_row(name, size, *averages, f"{found['joint']['precision']:.2f}, {found['joint']['recall']:.2f}")
 
 
 @app.command()
 def sidescan(data: Path, work: Path, threshold: float = Settings().paper.difference_threshold, every: int = 1) -> None:
     """The paper's two tables: hits and false alarms, and Q. Then the landmark error, which Q does not show."""
-    if not (model := work / "paper-sidescan").exists():
+    model = work / "paper-sidescan"
+    if not model.exists():
         train_paper_sonar([data / "sidescan/backgrounds"], model, None, silent)
-    with (data / "sidescan/pairs/pairs.csv").open(encoding="utf-8") as file:
-        listed = list(csv.DictReader(file))[::every]
+    listed = read_rows(data / "sidescan/pairs/pairs.csv")[::every]
     for alignment, detector in (*((name, "difference") for name in ALIGNMENTS), ("seafind", "seafind")):
-        values = {
-            "sidescan.alignment": alignment,
-            "sidescan.detector": detector,
-            "paper.difference_threshold": threshold,
-        }
+        chosen = {"sidescan.alignment": alignment, "sidescan.detector": detector}
+        settings = changed(Settings(), chosen | {"paper.difference_threshold": threshold})
         shown = []
         for name in ("real", "warped"):
             pairs = [data / "sidescan/pairs" / pair["pair"] for pair in listed if pair["set"] == name]
-            totals, errors, rankings = Counter[str](), [], []
-            for pair in pairs:
-                with TemporaryDirectory() as scratch:
-                    images = pair / "before.png", pair / "after.png"
-                    found = evaluate_pair(
-                        *images, Path(scratch), pair / "changes.csv", None, model, changed(Settings(), values)
-                    )
-                    errors += landmark_errors(pair, np.load(Path(scratch, "run/flow.npy")))
-                totals.update({figure.name: figure.value for figure in found.figures})
-                rankings.append(found.ranking)
-            pooled = Ranking(
-                *(np.concatenate([getattr(r, part) for r in rankings]) for part in ("scores", "right")),
-                sum(r.missed for r in rankings),
-            )
-            hits, false, changes = totals["hits"], totals["false alarms"], pooled.right.sum() + pooled.missed
-            shown += [f"{hits} of {changes}", false, float(2 * hits / (changes + hits + false))]
-            shown += [f"{totals['Q, % of pixels'] / len(pairs):.2f}", f"{np.median(errors):.1f}"]
-        row(alignment, detector, *shown)
+            shown += on_pairs(pairs, model, settings)
+        print_row(alignment, detector, *shown)
 
 
-def landmark_errors(pair: Path, flow: np.ndarray) -> list[float]:
-    marks = np.loadtxt(pair / "landmarks.csv", delimiter=",", skiprows=1, ndmin=2)
-    x, y = np.minimum(marks[:, :2].round().astype(int), np.array(flow.shape[1::-1]) - 1).T
-    return np.linalg.norm(marks[:, :2] + flow[y, x] - marks[:, 2:], axis=1).tolist()
+def on_pairs(pairs: list[Path], model: Path, settings: Settings) -> list[object]:
+    """Hits, false alarms, F1, Q and the median landmark error."""
+    totals = Counter[str]()
+    errors_px = []
+    for pair in pairs:
+        with TemporaryDirectory() as scratch:
+            images = pair / "before.png", pair / "after.png"
+            found = evaluate_pair(*images, Path(scratch), pair / "changes.csv", None, model, settings)
+            errors_px += landmark_errors_px(pair, np.load(Path(scratch, "run/flow.npy")))
+        totals.update(values(found))
+        totals["changes"] += int(found.ranking.right.sum()) + found.ranking.missed
+    hits, false, changes = totals["hits"], totals["false alarms"], totals["changes"]
+    f1 = 2 * hits / (changes + hits + false)
+    quality = totals["Q, % of pixels"] / len(pairs)
+    return [f"{hits} of {changes}", false, f1, f"{quality:.2f}", f"{np.median(errors_px):.1f}"]
 
 
 if __name__ == "__main__":

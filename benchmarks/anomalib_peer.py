@@ -16,7 +16,7 @@ from anomalib.data.utils import read_image
 PEERS = ("Padim", "Patchcore", "AnomalyDINO")
 
 
-def main(peer: str, site: Path, output: Path, most_frames: int | None) -> None:
+def main(peer: str, site: Path, output: Path, max_frames: int | None) -> None:
     torch.manual_seed(0)
     module = getattr(models, peer)()
     network, prepare = module.model, module.pre_processor.transform
@@ -33,8 +33,9 @@ def main(peer: str, site: Path, output: Path, most_frames: int | None) -> None:
         training_s = time.perf_counter() - started
         network.eval()
         scores, times_s = [], []
-        for path in sorted((site / "test").iterdir())[:most_frames]:
-            image, started = tensor(path), time.perf_counter()
+        for path in sorted((site / "test").iterdir())[:max_frames]:
+            image = tensor(path)
+            started = time.perf_counter()
             scores.append((path.name, float(network(image).pred_score)))
             times_s.append(time.perf_counter() - started)
 
@@ -50,5 +51,5 @@ if __name__ == "__main__":
     parser.add_argument("peer", choices=PEERS)
     parser.add_argument("site", type=Path)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--most-frames", type=int, help="score only the first test frames, for timing")
+    parser.add_argument("--max-frames", type=int, help="score only the first test frames, for timing")
     main(**vars(parser.parse_args()))

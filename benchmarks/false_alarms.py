@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import typer
 import yaml
+from common import print_row
 
 from seafind_ros.core.process import tune_process
 from seafind_ros.core.settings import Settings, changed
@@ -20,12 +21,13 @@ STEP_DEG = 2 / 111_000  # frames do not overlap, or one stone would count many t
 
 
 def write_dive(folder: Path, habitats: tuple[str, ...], frames: int, seed: int) -> None:
-    rng, survey, rows = np.random.default_rng(seed), Survey(), ["image,latitude,longitude,depth,altitude,heading"]
-    (width, height), lens = survey.size_px, {"data": survey.camera_matrix.ravel().tolist()}
+    rng = np.random.default_rng(seed)
+    survey = Survey()
+    width, height = survey.size_px
+    x, y = np.meshgrid(np.linspace(-0.5, 0.5, width), np.linspace(-0.5, 0.5, height))
+    strobe = 255 * (1 - 0.4 * (x**2 + y**2))
     folder.mkdir(parents=True)
-    strobe = 255 * (
-        1 - 0.4 * np.square(np.dstack(np.meshgrid(*(np.linspace(-0.5, 0.5, n) for n in survey.size_px)))).sum(2)
-    )
+    rows = ["image,latitude,longitude,depth,altitude,heading"]
     for number in range(frames):
         seabed = HABITATS[habitats[number * len(habitats) // frames]](rng, (height, width))
         picture = seabed * strobe[..., None] + 1.5 * rng.standard_normal((height, width, 1))
@@ -35,7 +37,7 @@ def write_dive(folder: Path, habitats: tuple[str, ...], frames: int, seed: int) 
     calibration = {
         "image_width": width,
         "image_height": height,
-        "camera_matrix": lens,
+        "camera_matrix": {"data": survey.camera_matrix.ravel().tolist()},
         "distortion_coefficients": {"data": []},
     }
     (folder / "camera.yaml").write_text(yaml.safe_dump(calibration), encoding="utf-8")
@@ -51,9 +53,10 @@ def main(work: Path, frames: int = 800, seed: int = 0, asked: list[float] = (10,
         settings = changed(Settings(), {"camera.false_alarms_per_1000_frames": wanted})
         with TemporaryDirectory() as scratch:
             tallies = [replay(folder, Path(scratch), settings=settings).tally for folder in folders]
-        got = rate("", *(sum(tally[key] for tally in tallies) / per for key, per in (("boxes", 1), ("searched", 1000))))
-        each = ", ".join(f"{1000 * tally['boxes'] / tally['searched']:.0f}" for tally in tallies)
-        print(f"| {wanted:g} | {got.value:.1f} ({got.low:.1f} to {got.high:.1f}) | {each} |", flush=True)
+        boxes, searched = (sum(tally[key] for tally in tallies) for key in ("boxes", "searched"))
+        got = rate("", boxes, searched / 1000)
+        by_dive = ", ".join(f"{1000 * tally['boxes'] / tally['searched']:.0f}" for tally in tallies)
+        print_row(f"{wanted:g}", f"{got.value:.1f} ({got.low:.1f} to {got.high:.1f})", by_dive)
 
 
 if __name__ == "__main__":

@@ -72,7 +72,8 @@ def lenses(_: Path) -> list[bytes]:
 
 def sensors(path: Path) -> None:
     """The first bytes choose a form and its fields."""
-    form, width, height, step, *_ = content = path.read_bytes().ljust(4)
+    content = path.read_bytes().ljust(4)
+    form, width, height, step = content[:4]
     data = np.frombuffer(content[4:], np.uint8)
     if form % 3 == 0:
         images.compressed_picture(data, ENCODINGS[width % 8])
@@ -88,8 +89,9 @@ def sensors(path: Path) -> None:
 
 
 def reports(path: Path) -> None:
-    with suppress(SeafindError):  # with a sound checksum, to get past it
-        acoustic.decode((content := path.read_bytes()) + crc32(content).to_bytes(4, "big"))
+    content = path.read_bytes()
+    with suppress(SeafindError):  # it gets a right checksum, so that the rest of the decoder is reached
+        acoustic.decode(content + crc32(content).to_bytes(4, "big"))
     read_review(path)
 
 
@@ -133,7 +135,8 @@ PARSERS = {
 
 
 def main() -> None:
-    (name, parse, seeds), corpus = PARSERS[sys.argv[1]], Path(sys.argv[2])
+    name, parse, seeds = PARSERS[sys.argv[1]]
+    corpus = Path(sys.argv[2])
     corpus.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")
     with TemporaryDirectory() as scratch:
@@ -141,7 +144,8 @@ def main() -> None:
             (corpus / f"seed-{number}").write_bytes(seed)
 
         def attempt(content: bytes) -> None:
-            (path := Path(scratch, name)).write_bytes(content)
+            path = Path(scratch, name)
+            path.write_bytes(content)
             with suppress(SeafindError):
                 parse(path)
 

@@ -47,21 +47,22 @@ def laps(survey: Survey, seconds: float, lap_s: float = LAP_S) -> Iterator[recor
     yield mounts
     for number in range(round(seconds / lap_s)):
         for time_s, channel, body in lap:
-            now_s, east_m = number * lap_s + time_s, number * lap_s * survey.speed_m_s
+            now_s = number * lap_s + time_s
+            east_m = number * lap_s * survey.speed_m_s
             fields = {"header": recording.header_at(now_s, body.header.frame_id)}
             if channel == ODOMETRY:
                 position = replace(body.pose.pose.position, x=body.pose.pose.position.x + east_m)
                 fields["pose"] = replace(body.pose, pose=replace(body.pose.pose, position=position))
             elif channel == FIX:
-                fields["latitude"], fields["longitude"] = recording.true_position(
-                    survey, east_m + time_s * survey.speed_m_s, 0
-                )
+                run_m = east_m + time_s * survey.speed_m_s
+                fields["latitude"], fields["longitude"] = recording.true_position(survey, run_m, 0)
             yield now_s, channel, replace(body, **fields)
 
 
 def camera_bag(work: Path, frames: int, *, objects: bool = True) -> Path:
     """2448 x 2048 16-bit Bayer stereo, a frame every 10 cm, with an object in most of them or in none."""
-    survey = replace(CAMERA, frame_rate_hz=10.5, speed_m_s=1.0, line_length_m=2.3, targets=CAMERA.targets * objects)
+    targets = CAMERA.targets if objects else ()
+    survey = replace(CAMERA, frame_rate_hz=10.5, speed_m_s=1.0, line_length_m=2.3, targets=targets)
     return made(
         work / f"camera-{frames}-{objects}", lambda path: recording.write_messages(laps(survey, frames / 10), path)
     )
@@ -69,11 +70,12 @@ def camera_bag(work: Path, frames: int, *, objects: bool = True) -> Path:
 
 def sonar_survey(length_m: float, *, changes: bool) -> Survey:
     """2 x 2,000 samples at 20 pings a second, and in the repeat, a new object every 13 m."""
-    new = [
-        Echoer("box", east_m, (-1) ** i * (15 + 4.5 * (i % 9)))
-        for i, east_m in enumerate(range(8, min(int(length_m), 140) - 4, 13))
-    ]
-    sonar = Sonar(tuple(new * changes), range_m=75, samples=2000, rate_hz=20, extent_m=300)
+    objects = []
+    if changes:
+        for index, east_m in enumerate(range(8, min(int(length_m), 140) - 4, 13)):
+            range_m = 15 + 4.5 * (index % 9)
+            objects.append(Echoer("box", east_m, -range_m if index % 2 else range_m))
+    sonar = Sonar(tuple(objects), range_m=75, samples=2000, rate_hz=20, extent_m=300)
     return Survey(
         camera=False, sonar=sonar, lines=1, line_length_m=length_m, speed_m_s=1.5, altitude_m=7.5, seed=int(changes)
     )
@@ -110,7 +112,8 @@ def frames(work: Path, count: int) -> Path:
         seabed = cv2.convertScaleAbs(gravel(np.random.default_rng(2), (2048, 4096)).clip(0), alpha=255)
         path.mkdir()
         for number in range(count):
-            cv2.imwrite(str(path / f"{number}.jpg"), seabed[number * 389 % 1024 :, number * 977 % 2736 :][:1024, :1360])
+            top, left = number * 389 % 1024, number * 977 % 2736  # steps by which no two frames are alike
+            cv2.imwrite(str(path / f"{number}.jpg"), seabed[top : top + 1024, left : left + 1360])
 
     return made(work / f"frames-{count}", write)
 

@@ -45,7 +45,8 @@ class Bench:
     """The three nodes, and a publisher in this process."""
 
     def __init__(self, channels: Iterable[Channel]) -> None:
-        self.node, self.executor = rclpy.create_node("benchmark"), SingleThreadedExecutor()
+        self.node = rclpy.create_node("benchmark")
+        self.executor = SingleThreadedExecutor()
         self.executor.add_node(self.node)
         self.publishers = {c: self.node.create_publisher(message_type(c.type), c.topic, qos(c)) for c in channels}
         self.health = dict[str, dict[str, str]]()
@@ -54,11 +55,11 @@ class Bench:
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._note, 10)
 
     def start(self, name: str, *parameters: str) -> None:
-        program, started_s = Path(get_package_prefix("seafind_ros"), "lib/seafind_ros", name), time.monotonic()
+        program = Path(get_package_prefix("seafind_ros"), "lib/seafind_ros", name)
         options = [part for parameter in parameters for part in ("-p", parameter)]
-        self.processes[name] = process = psutil.Popen(
-            [program, "--ros-args", *options], stderr=subprocess.PIPE, text=True
-        )
+        started_s = time.monotonic()
+        process = psutil.Popen([program, "--ros-args", *options], stderr=subprocess.PIPE, text=True)
+        self.processes[name] = process
         next(line for line in process.stderr if line.endswith(": active\n"))
         self.start_s[name] = time.monotonic() - started_s
 
@@ -84,12 +85,8 @@ class Bench:
         return {name: int(text.split(f"{field}:")[1].split()[0]) // 1000 for name, text in texts.items()}
 
     def losses(self) -> dict[str, str]:
-        return {
-            k: v
-            for figures in self.health.values()
-            for k, v in figures.items()
-            if k.endswith(("searched", "dropped", "missing", "missed_m2", "unplaced"))
-        }
+        endings = ("searched", "dropped", "missing", "missed_m2", "unplaced")
+        return {key: value for node in self.health.values() for key, value in node.items() if key.endswith(endings)}
 
     def _note(self, message: DiagnosticArray) -> None:
         self.health[message.status[0].name] = {pair.key: pair.value for pair in message.status[0].values}
@@ -114,38 +111,42 @@ def running(channels: Iterable[Channel], *parameters: str, profile: bool = True)
             rclpy.shutdown()
 
 
+def as_ros_messages(survey: Survey) -> list[recording.Entry]:
+    return [(time_s, channel, as_ros(Message(channel, body))) for time_s, channel, body in recording.messages(survey)]
+
+
 @app.command()
 def load(work: Path, seconds: int = 100, rate_hz: float = 10, *, profile: bool = True) -> None:
     """At 1 m/s: 5 Mpx Bayer stereo with an object in every frame, and 20 pings a second past an object every 13 m."""
     survey = replace(inputs.sonar_survey(seconds, changes=True), speed_m_s=1.0)
     baseline = inputs.baseline(work, seconds)
-    dive = [(t, c, as_ros(Message(c, body))) for t, c, body in recording.messages(survey)]
+    dive = as_ros_messages(survey)
     # One second of pictures is sent over and over. They do not follow the track, so transients are kept.
-    second = [
-        (t, c, as_ros(Message(c, body)))
-        for t, c, body in recording.messages(replace(inputs.CAMERA, frame_rate_hz=rate_hz, line_length_m=0.74))
-        if c.sensor == "camera"
-    ]
-    sent_s, latencies_ms, delays_s = dict[float, float](), defaultdict[str, list[float]](list), list[float]()
+    with_camera = as_ros_messages(replace(inputs.CAMERA, frame_rate_hz=rate_hz, line_length_m=0.74))
+    second = [(time_s, channel, body) for time_s, channel, body in with_camera if channel.sensor == "camera"]
+    sent_s = dict[float, float]()
+    latencies_ms = defaultdict[str, list[float]](list)
+    delays_s = list[float]()
 
     def pictures() -> Iterator[recording.Entry]:
+        end_s = recording.FIRST_FRAME_S + 0.999
         for lap in range(seconds - 1):
-            yield from ((lap + t, channel, body) for t, channel, body in second if t < 1.236)  # noqa: PLR2004
+            yield from ((lap + time_s, channel, body) for time_s, channel, body in second if time_s < end_s)
+
+    def hear_frame(message: Any, time_s: float) -> None:
+        latencies_ms[message.status].append(1000 * (time.monotonic() - sent_s[round(time_s, 3)]))
+
+    def hear_swath(message: Any, _: float) -> None:
+        # At 1 m/s, the vehicle passed each change after as many seconds as it lies metres east.
+        delays_s.extend(time.monotonic() - start_s - change.seabed.centre.x for change in message.changes)
 
     channels = {channel for _, channel, _ in dive + second}
     lowered = f"mounts.camera:=[0.0, 0.0, {2 - survey.altitude_m}, 0.0, 0.0, 0.0]"  # to 2 m, below the sonar
     with running(channels, f"baseline:={baseline}", "camera.drop_transients:=false", lowered, profile=profile) as bench:
-        bench.listen(
-            AnomalyArray,
-            "anomalies",
-            lambda m, t: latencies_ms[m.status].append(1000 * (time.monotonic() - sent_s[round(t, 3)])),
-        )
-        bench.listen(
-            ChangeArray,
-            "changes",
-            lambda m, _: delays_s.extend(time.monotonic() - start_s - c.seabed.centre.x for c in m.changes),
-        )
-        start_s, before = time.monotonic(), bench.used_s()
+        bench.listen(AnomalyArray, "anomalies", hear_frame)
+        bench.listen(ChangeArray, "changes", hear_swath)
+        start_s = time.monotonic()
+        before = bench.used_s()
         for time_s, channel, body in merge(dive, pictures(), key=lambda entry: entry[0]):
             bench.wait(start_s + time_s)
             if channel.sensor == "camera":
@@ -192,20 +193,25 @@ def endurance(work: Path, hours: int = 8) -> None:
     ) as bench:
         bench.listen(AnomalyArray, "anomalies", lambda _, time_s: heard_s.update(frame=time_s))
         bench.listen(ChangeArray, "changes", lambda _, time_s: heard_s.update(swath=time_s))
-        hour, before = 1, bench.used_s()
+        hour = 1
+        before = bench.used_s()
         for time_s, channel, body in inputs.laps(lap, 3600 * hours + 40, 40):
             while time_s > min(heard_s.values()) + 20:
                 bench.executor.spin_once()
             bench.publishers[channel].publish(as_ros(Message(channel, body)))
             if time_s > 3600 * hour:
-                now, contacts = bench.used_s(), bench.health["/contacts"]
-                frame_ms = {name: round((now[name] - before[name]) / 0.9, 1) for name in NODES}
+                now = bench.used_s()
+                contacts = bench.health["/contacts"]
+                frame_ms = {
+                    name: round(1000 * (now[name] - before[name]) / (3600 * lap.frame_rate_hz), 1) for name in NODES
+                }
                 print(
                     f"hour {hour}: CPU ms a frame {frame_ms}; MB {bench.megabytes('VmRSS')};",
                     f"{contacts['contacts']} contacts",
                     flush=True,
                 )
-                hour, before = hour + 1, now
+                hour += 1
+                before = now
         print(
             f"{bench.health['/contacts']['frames']} frames and {bench.health['/contacts']['swaths']} swaths;",
             bench.losses(),

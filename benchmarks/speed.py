@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
@@ -24,6 +25,7 @@ tune_process()
 import cv2
 import inputs
 import numpy as np
+from common import PEERS, print_row, run_peer
 from skimage.registration import optical_flow_tvl1
 
 from seafind_ros.compare import compare
@@ -36,7 +38,8 @@ from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.chain import DefaultChain
 from seafind_ros.sidescan.change.pair import compare_rasters
 
-HERE, ONE_THREAD = Path(__file__).parent, changed(Settings(), {"inference.threads": 1})
+HERE = Path(__file__).parent
+ONE_THREAD = changed(Settings(), {"inference.threads": 1})
 CAMERA_STAGES = {
     "decode the left image": "camera.decoded.DecodedFrame.of",
     "deep encoder": "camera.deep.DeepEncoder.features",
@@ -48,8 +51,8 @@ CAMERA_STAGES = {
     "contacts": "contacts.logbook.Logbook.add",
 }
 SIDESCAN_STAGES = {
-    "search": "sidescan.alignment.search",
-    "blocks": "sidescan.alignment._refined",
+    "search": "sidescan.registration.alignment.search",
+    "blocks": "sidescan.registration.alignment._refined",
     "LKU-Net": "sidescan.networks.Networks.residual_flow",
     "detectors": "sidescan.networks.Networks.changes",
 }
@@ -77,11 +80,13 @@ def seconds(job: Callable[[], object], repeats: int = 1) -> float:
 
 
 def by_stage(job: Callable[[], object], stages: dict[str, str], count: int) -> str:
+    """The CPU time that a job spends in each of these functions, in ms for each of `count` items."""
     spent = Counter[str]()
 
     def timed(name: str, function: Callable) -> Callable:
         def call(*arguments: object) -> object:
-            started_s, result = time.thread_time(), function(*arguments)
+            started_s = time.thread_time()
+            result = function(*arguments)
             spent[name] += time.thread_time() - started_s
             return result
 
@@ -89,10 +94,8 @@ def by_stage(job: Callable[[], object], stages: dict[str, str], count: int) -> s
 
     with ExitStack() as stack:
         for name, target in stages.items():
-            patcher = patch(f"seafind_ros.{target}")
-            stack.enter_context(
-                patch(f"seafind_ros.{target}", timed(name, getattr(patcher.getter(), patcher.attribute)))
-            )
+            function = resolve_name(f"seafind_ros.{target}")
+            stack.enter_context(patch(f"seafind_ros.{target}", timed(name, function)))
         job()
     return ", ".join(f"{name} {1000 * spent[name] / count:.1f}" for name in stages)
 
@@ -100,18 +103,15 @@ def by_stage(job: Callable[[], object], stages: dict[str, str], count: int) -> s
 def command(*words: object) -> str:
     """Wall time and peak memory. OUT stands for a new folder."""
     with TemporaryDirectory() as scratch:
-        line = [
-            sys.executable,
-            "-m",
-            "seafind_ros.cli",
-            *(Path(scratch, "out") if w == "OUT" else str(w) for w in words),
-        ]
+        arguments = [Path(scratch, "out") if word == "OUT" else str(word) for word in words]
+        line = [sys.executable, "-m", "seafind_ros.cli", *arguments]
         started_s = time.perf_counter()
         process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         peak_kb = 0
         while process.poll() is None:
             status = Path(f"/proc/{process.pid}/status").read_text(encoding="ascii").partition("VmHWM:")[2].split()
-            peak_kb = int(status[0]) if status else peak_kb
+            if status:
+                peak_kb = int(status[0])
             time.sleep(0.01)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, line)
@@ -122,7 +122,8 @@ def frame_ms(work: Path, *, objects: bool) -> float:
     """The difference between a long dive and a short one leaves out loading the model, as the peers' times do."""
     bags = (inputs.camera_bag(work, count, objects=objects) for count in (20, 200))
     few, many = (partial(replay, bag, work / "out", settings=ONE_THREAD) for bag in bags)
-    tally, fewer = many().tally, few().tally["frames"]
+    tally = many().tally
+    fewer = few().tally["frames"]
     many_s, few_s = seconds(many, 3), seconds(few, 3)
     each_ms = 1000 * (many_s - few_s) / (tally["frames"] - fewer)
     print(
@@ -137,10 +138,11 @@ def frame_ms(work: Path, *, objects: bool) -> float:
 def camera(work: Path, anomalib: Path | None, site: Path | None) -> None:
     with one_core():
         ours_ms = np.array([frame_ms(work, objects=objects) for objects in (False, True)])
-        for peer in ("Padim", "Patchcore", "AnomalyDINO") if anomalib and site else ():
-            line = [anomalib, HERE / "anomalib_peer.py", peer, site, work / peer, "--most-frames", "15"]
-            thrifty = {"MALLOC_MMAP_THRESHOLD_": "131072"} if peer == "Patchcore" else {}
-            subprocess.run(line, env=os.environ | thrifty, check=True, capture_output=True)
+        if not (anomalib and site):
+            return
+        for peer in PEERS:
+            # The thrifty setting costs time, so only the peer that needs it gets it.
+            run_peer(anomalib, peer, site, work / peer, "--max-frames", "15", thrifty=peer == "Patchcore")
             peer_ms = json.loads((work / peer / "timing.json").read_bytes())["frame_ms"]
             print(f"  {peer}, inference alone: {peer_ms:.0f} ms, {(peer_ms / ours_ms).round(2)} times as long")
 
@@ -167,40 +169,34 @@ def sidescan(work: Path) -> None:
 
 
 def commands(work: Path) -> None:
-    def both(name: str, sizes: tuple[int, int], words: Callable[[int], list[object]]) -> None:
-        print(
-            f"| {name} | {sizes[0]}, {sizes[1]} |", " | ".join(command(*words(size)) for size in sizes), "|", flush=True
-        )
+    def searching(track_m: int, baseline_m: int) -> list[object]:
+        return ["run", inputs.sonar_bag(work, track_m), "--baseline", inputs.baseline(work, baseline_m), *to_out]
 
-    print("| --help | |", command("--help"), "| |\n| doctor | |", command("doctor"), "| |")
-    both("run, 5 Mpx stereo frames", (20, 200), lambda n: ["run", inputs.camera_bag(work, n), "-o", "OUT"])
-    both("run, JPEG frames", (60, 600), lambda n: ["run", inputs.frames(work, n), "-o", "OUT"])
-    both("inspect, 5 Mpx stereo frames", (20, 200), lambda n: ["inspect", inputs.camera_bag(work, n), "-o", "OUT"])
-    both(
-        "baseline, metres of track",
-        (60, 600),
-        lambda n: ["baseline", inputs.sonar_bag(work, n, changes=False), "-o", "OUT"],
-    )
-    both(
-        "run, metres of sidescan",
-        (60, 600),
-        lambda n: ["run", inputs.sonar_bag(work, n), "--baseline", inputs.baseline(work, n), "-o", "OUT"],
-    )
-    both(
-        "run 60 m, metres of baseline",
-        (60, 600),
-        lambda n: ["run", inputs.sonar_bag(work, 60), "--baseline", inputs.baseline(work, n), "-o", "OUT"],
-    )
-    both("mosaic, metres of baseline", (60, 600), lambda n: ["mosaic", inputs.baseline(work, n), "-o", "OUT"])
-    both("compare, pixels a side", (1000, 3162), lambda n: ["compare", *inputs.pair(work, n), "-o", "OUT"])
-    both("report, contacts", (500, 5000), lambda n: ["report", inputs.results(work, n)])
-    both(
-        "run, a campaign's dives of 60 frames",
-        (2, 8),
-        lambda n: ["run", *(inputs.frames(work, 60 + i) for i in range(n)), "-o", "OUT"],
-    )
-    both("evaluate without labels, frames", (60, 600), lambda n: ["evaluate", inputs.frames(work, n), "-o", "OUT"])
-    both("train, frames", (60, 600), lambda n: ["train", inputs.frames(work, n), "-o", "OUT"])
+    def campaign(dives: int) -> list[object]:
+        return ["run", *(inputs.frames(work, 60 + number) for number in range(dives)), *to_out]
+
+    to_out = ["-o", "OUT"]
+    jobs = {  # for each, its two sizes and its command at a size
+        "run, 5 Mpx stereo frames": ((20, 200), lambda n: ["run", inputs.camera_bag(work, n), *to_out]),
+        "run, JPEG frames": ((60, 600), lambda n: ["run", inputs.frames(work, n), *to_out]),
+        "inspect, 5 Mpx stereo frames": ((20, 200), lambda n: ["inspect", inputs.camera_bag(work, n), *to_out]),
+        "baseline, metres of track": (
+            (60, 600),
+            lambda n: ["baseline", inputs.sonar_bag(work, n, changes=False), *to_out],
+        ),
+        "run, metres of sidescan": ((60, 600), lambda n: searching(n, n)),
+        "run 60 m, metres of baseline": ((60, 600), lambda n: searching(60, n)),
+        "mosaic, metres of baseline": ((60, 600), lambda n: ["mosaic", inputs.baseline(work, n), *to_out]),
+        "compare, pixels a side": ((1000, 3162), lambda n: ["compare", *inputs.pair(work, n), *to_out]),
+        "report, contacts": ((500, 5000), lambda n: ["report", inputs.results(work, n)]),
+        "run, a campaign's dives of 60 frames": ((2, 8), campaign),
+        "evaluate without labels, frames": ((60, 600), lambda n: ["evaluate", inputs.frames(work, n), *to_out]),
+        "train, frames": ((60, 600), lambda n: ["train", inputs.frames(work, n), *to_out]),
+    }
+    for word in ("--help", "doctor"):
+        print_row(word, "", command(word), "")
+    for name, ((small, large), words) in jobs.items():
+        print_row(name, f"{small}, {large}", command(*words(small)), command(*words(large)))
 
 
 def mission(work: Path) -> None:

@@ -3,6 +3,7 @@
 import json
 import textwrap
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import get_args
 
@@ -33,19 +34,28 @@ Each dive's folder gets a `settings.yaml` with the values that were used. `make 
 def config_lines() -> Iterator[str]:
     yield "# Every setting at its default. Pass a copy as params_file:= to a launch file, or as --config to seafind."
     yield "/**:\n  ros__parameters:"
-    last_group = ""
-    for name, field in (*fields(NodeSettings), *fields(Settings)):
-        group, _, leaf = name.rpartition(".")
-        settled = any(other.default is not None for key, other in fields(Settings) if key.startswith(f"{group}."))
-        if group != last_group and settled:
-            yield f"\n    {group}:"
-        elif group != last_group:
+    named = (*fields(NodeSettings), *fields(Settings))
+    for group, members in groupby(named, key=lambda member: member[0].rpartition(".")[0]):
+        own = dict(members)
+        # ROS has no null, and refuses a group with nothing in it. So a group that is all unset gets no heading.
+        has_heading = bool(group) and any(field.default is not None for field in own.values())
+        if group:
             yield ""
-        last_group, indent = group, " " * (6 if settled else 4)
-        yield textwrap.fill(field.description or "", 116, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
-        # ROS has no null, and refuses a group with nothing in it.
-        value = json.dumps(field.examples[0] if field.examples else field.default)
-        yield f"{indent}{'# ' * (field.default is None)}{leaf if settled else name}: {value}"
+        if has_heading:
+            yield f"    {group}:"
+        for name, field in own.items():
+            if has_heading:
+                yield from setting_lines(name.removeprefix(f"{group}."), field, " " * 6)
+            else:
+                yield from setting_lines(name, field, " " * 4)
+
+
+def setting_lines(key: str, field: FieldInfo, indent: str) -> Iterator[str]:
+    """A setting that has no default is shown as a comment, with its example."""
+    comment = f"{indent}# "
+    yield textwrap.fill(field.description or "", 116, initial_indent=comment, subsequent_indent=comment)
+    value = json.dumps(field.examples[0] if field.examples else field.default)
+    yield f"{comment if field.default is None else indent}{key}: {value}"
 
 
 def allowed(field: FieldInfo) -> str:
@@ -56,13 +66,18 @@ def allowed(field: FieldInfo) -> str:
     return ", ".join(bounds + words + [f"like {example}" for example in field.examples or []])
 
 
+def table_row(name: str, field: FieldInfo) -> str:
+    default = "not set" if field.default is None else f"`{json.dumps(field.default)}`"
+    meaning = (field.description or "").translate(ESCAPES)
+    if name in LIVE:
+        meaning = f"*Live.* {meaning}"
+    if name in NodeSettings.model_fields:
+        meaning = f"Nodes only. {meaning}"
+    return f"| `{name}` | {default} | {allowed(field)} | {meaning} |\n"
+
+
 def texts() -> dict[Path, str]:
-    rows = [
-        f"| `{name}` | {'not set' if field.default is None else f'`{json.dumps(field.default)}`'} | {allowed(field)} "
-        f"| {'Nodes only. ' * ('.' not in name)}{'*Live.* ' * (name in LIVE)}"
-        f"{(field.description or '').translate(ESCAPES)} |\n"
-        for name, field in (*fields(NodeSettings), *fields(Settings))
-    ]
+    rows = [table_row(name, field) for name, field in (*fields(NodeSettings), *fields(Settings))]
     return {
         ROOT / "config/seafind.yaml": "\n".join(config_lines()) + "\n",
         ROOT / "docs/settings.md": PAGE + "".join(rows),

@@ -14,11 +14,13 @@ import typer
 LONGEST_PX, MIN_OBJECT_PX = 320, 90
 MIN_BAG_FILL, MIN_POLYGON_POINTS = 0.55, 7
 BIRDS = {2, 3}  # the aquarium's penguins and puffins
-MIN_SEPARATION, MAX_UNCERTAIN = 20, 0.04
+MAX_OFF_CENTRE = 0.495  # an outline that reaches further is cut by the picture's edge
+MIN_SEPARATION = 20  # of a garment's colour from the backdrop's, in Lab
+MAX_UNCERTAIN, MIN_GARMENT = 0.04, 0.2  # as fractions of the picture
 
 
 def labelled(images: list[Path]) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
-    """Each picture with its labels in YOLO's form: a class, and then shares of the picture's size."""
+    """Each picture with its labels in YOLO's form: a class, and then normalised coordinates."""
     for path in sorted(images):
         lines = (path.parents[1] / "labels" / f"{path.stem}.txt").read_text(encoding="utf-8").splitlines()
         yield cv2.imread(str(path)), [np.array(line.split(), float) for line in lines if line.strip()]
@@ -36,7 +38,7 @@ def bags(clone: Path) -> Iterator[np.ndarray]:
     for picture, labels in labelled(images):
         for label in labels:
             points = label[1:].reshape(-1, 2)
-            if len(points) >= MIN_POLYGON_POINTS and np.abs(points - 0.5).max() < 0.495:  # noqa: PLR2004
+            if len(points) >= MIN_POLYGON_POINTS and np.abs(points - 0.5).max() < MAX_OFF_CENTRE:
                 bag = cut_out(picture, (points * picture.shape[1::-1]).astype(np.int32))
                 if max(bag.shape) >= MIN_OBJECT_PX and (bag[..., 3] > 0).mean() > MIN_BAG_FILL:
                     yield bag
@@ -52,7 +54,7 @@ def clothing(clone: Path) -> Iterator[np.ndarray]:
         distance = cv2.convertScaleAbs(np.linalg.norm(colours - np.median(colours[border], axis=0), axis=2))
         level, mask = cv2.threshold(distance, 0, 1, cv2.THRESH_OTSU)
         uncertain = max(mask[border].mean(), (np.abs(distance - level) < level / 4).mean())
-        if level >= MIN_SEPARATION and uncertain < MAX_UNCERTAIN and mask.mean() > 0.2:  # noqa: PLR2004
+        if level >= MIN_SEPARATION and uncertain < MAX_UNCERTAIN and mask.mean() > MIN_GARMENT:
             outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
             yield cut_out(picture, max(outlines, key=cv2.contourArea))
 
@@ -60,12 +62,14 @@ def clothing(clone: Path) -> Iterator[np.ndarray]:
 def animals(clone: Path) -> Iterator[np.ndarray]:
     """The largest animal in each picture, with little of the tank around it."""
     for picture, labels in labelled(list(clone.glob("dataset/aquarium_pretrain/*/images/*"))):
-        if labels and not BIRDS & {label[0] for label in labels}:
-            centre, size = max(labels, key=lambda label: label[3] * label[4])[1:].reshape(2, 2) * picture.shape[1::-1]
-            if size.max() >= MIN_OBJECT_PX:
-                half = max(0.75 * size.max(), 128)
-                (x0, y0), (x1, y1) = np.array([centre - half, centre + half]).clip(0).astype(int)
-                yield picture[y0:y1, x0:x1]
+        if not labels or any(label[0] in BIRDS for label in labels):
+            continue
+        largest = max(labels, key=lambda label: label[3] * label[4])  # by width and height
+        centre, size = largest[1:].reshape(2, 2) * picture.shape[1::-1]
+        if size.max() >= MIN_OBJECT_PX:
+            half = max(0.75 * size.max(), 128)
+            (x0, y0), (x1, y1) = np.array([centre - half, centre + half]).clip(0).astype(int)
+            yield picture[y0:y1, x0:x1]
 
 
 def reduced(picture: np.ndarray) -> np.ndarray:

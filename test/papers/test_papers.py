@@ -23,19 +23,10 @@ def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("paper")
     write_bag(replace(PANEL, targets=(), seed=1), folder / "clean")
     write_bag(PANEL, folder / "dive")
-    done = seafind(
-        "train",
-        folder / "clean",
-        "-o",
-        folder / "model",
-        "--set",
-        "camera.method=l2",
-        "--set",
-        "paper.latent_size=8",
-        "--steps",
-        4,
-    )
-    assert (done.returncode, done.stderr) == (0, "")
+    options = ["--set", "camera.method=l2", "--set", "paper.latent_size=8", "--steps", 4]
+    done = seafind("train", folder / "clean", "-o", folder / "model", *options)
+    assert done.stderr == ""
+    assert done.returncode == 0
     return folder
 
 
@@ -56,13 +47,14 @@ def test_the_joint_rule_reports_only_what_both_of_its_halves_do(site, tmp_path):
 
 
 def test_both_densities_single_out_a_stray_point():
-    places = np.vstack([np.random.default_rng(0).normal(0, 1, (60, 2)), [[12, 12]]])
-    assert latents.kde_rarity(places).argmax() == 60
-    assert latents.dbscan_noise(places)[60] > latents.dbscan_noise(places).mean() < 0.3
+    points = np.vstack([np.random.default_rng(0).normal(0, 1, (60, 2)), [[12, 12]]])
+    assert latents.kde_rarity(points).argmax() == 60
+    assert latents.dbscan_noise(points)[60]
+    assert latents.dbscan_noise(points).mean() < 0.3
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_evenly_spread_places_are_mostly_not_noise(seed):
+def test_evenly_spread_points_are_mostly_not_noise(seed):
     assert latents.dbscan_noise(np.random.default_rng(seed).uniform(size=(20, 2))).mean() <= 0.5
 
 
@@ -81,7 +73,8 @@ def networks(tmp_path_factory, passes):
     folder = tmp_path_factory.mktemp("networks")
     cv2.imwrite(str(folder / "pass.png"), passes[0])
     done = seafind("train-sidescan", folder, "-o", folder / "model", "--paper", "--steps", 3)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stderr == ""
+    assert done.returncode == 0
     return folder / "model"
 
 
