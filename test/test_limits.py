@@ -33,8 +33,9 @@ def capped(*arguments):
 
 def assert_refused(done, message):
     assert done.returncode == 1
-    assert len(done.stderr.splitlines()) == 1, done.stderr
-    assert message in done.stderr
+    faults = [line for line in done.stderr.splitlines() if not line.startswith("Note: ")]
+    assert len(faults) == 1, done.stderr
+    assert message in faults[0]
 
 
 def test_a_huge_image(tmp_path):

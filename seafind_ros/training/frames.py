@@ -49,7 +49,7 @@ def read_frames(
 ) -> list[Photograph]:
     """Left frames that show something, spread over the dive, and all that are `labelled`; none over `longest_px`.
 
-    `report` hears of each part of the dive that cannot be read.
+    `report` hears of each part of the dive that cannot be read or was passed over.
     """
     dive = open_dive(path, settings)
     lefts = (record for record in dive.records(report) if isinstance(record, Frame) and record.side == "left")
@@ -66,6 +66,8 @@ def read_frames(
             scale = min(longest_px / max(picture.pixels.shape), 1)
             pixels = cv2.resize(picture.pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
             photographs.append(Photograph(frame.name, pixels, picture.size_px))
+    for remark in dive.remarks:
+        report(remark)
     if not photographs:
         raise DiveError(f"{path} has no frame that shows seabed")
     return photographs

@@ -29,6 +29,7 @@ from seafind_ros.training import fine_vae
 from seafind_ros.training.backbone import Backbone
 from seafind_ros.training.camera import train_site
 from seafind_ros.training.export import read_weights
+from seafind_ros.training.frames import read_frames
 from seafind_ros.training.scenes import scene
 
 CENTRE_PX, LENGTH_PX = (300, 180), 110
@@ -148,6 +149,14 @@ def test_what_was_rejected_is_no_longer_boxed_and_other_things_still_are(tmp_pat
     assert boxed(None, barrel_sponge) == 3
     assert boxed(tmp_path / "model", barrel_sponge) == 0
     assert boxed(tmp_path / "model", box) == 3
+
+
+def test_reading_frames_reports_where_a_dive_is_cut_off(clean_bag, tmp_path):
+    (whole,) = clean_bag.glob("*.mcap")
+    (tmp_path / "cut.mcap").write_bytes(whole.read_bytes()[: whole.stat().st_size * 2 // 3])
+    remarks = []
+    read_frames(tmp_path / "cut.mcap", 64, Settings(), report=remarks.append)
+    assert "cut.mcap" in " ".join(remarks)
 
 
 def dino_weights():
