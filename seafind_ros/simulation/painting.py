@@ -114,7 +114,7 @@ def paint(
     lit = _lit(height_px, albedo, seabed, finish, shadow)
 
     # However soft the light, little of it gets into the gap under an edge.
-    gap = cv2.GaussianBlur(thrown(cover, finish.light, rng.uniform(0.5, 3)), (0, 0), rng.uniform(0.5, 1.3))
+    gap = cv2.GaussianBlur(shifted_as_shadow(cover, finish.light, rng.uniform(0.5, 3)), (0, 0), rng.uniform(0.5, 1.3))
     seabed_light = (1 - (1 - finish.light.ambient) * shadow) * (1 - max(rng.uniform(-0.2, 0.7), 0) * gap)
     picture[window] = mix(seabed * seabed_light[..., None], lit, cover)
     return window, cover
@@ -150,7 +150,7 @@ def _aged(rng: Generator, albedo: Array, seabed: Array, finish: Finish, half_px:
     return albedo
 
 
-def thrown(plane: Array, light: Light, distance_px: float) -> Array:
+def shifted_as_shadow(plane: Array, light: Light, distance_px: float) -> Array:
     """The plane, shifted away from the light as a shadow is."""
     to_light = np.array([np.cos(light.azimuth_rad), np.sin(light.azimuth_rad)])
     shift = np.column_stack([np.eye(2), -distance_px * to_light])
@@ -163,7 +163,7 @@ def _shadow(rng: Generator, height_px: Array, light: Light, half_px: float) -> A
     longest = min(float(height_px.max()) * slant + 1.5, MAX_SHADOW * half_px)
     horizon = np.zeros_like(height_px)
     for throw in np.linspace(0, longest, SHADOW_STEPS + 1)[1:].tolist():
-        horizon = np.maximum(horizon, thrown(height_px, light, throw) - max(throw - 1.5, 0) / slant)
+        horizon = np.maximum(horizon, shifted_as_shadow(height_px, light, throw) - max(throw - 1.5, 0) / slant)
     penumbra_px = 0.5 + min(longest, 20) * rng.uniform(0.04, 0.3)
     return cv2.GaussianBlur(np.clip(horizon - height_px - 0.3, 0, 1), (0, 0), penumbra_px)
 

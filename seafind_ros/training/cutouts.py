@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 from seafind_ros.core.arrays import Array
 from seafind_ros.simulation.noise import any_colour, blotches, log_uniform, mix
-from seafind_ros.simulation.painting import Light, surroundings, thrown
+from seafind_ros.simulation.painting import Light, shifted_as_shadow, surroundings
 from seafind_ros.simulation.relief import turned
 
 Window = tuple[slice, slice]
@@ -62,7 +62,7 @@ def lay(
         drift = turned(x, y, rng.uniform(0, 7))[0] + 0.25 * blotches(rng, x.shape, max(half / 2, 2))
         cover *= np.clip((rng.uniform(0.1, 0.7) - drift) / rng.uniform(0.05, 0.3), 0, 1)
     throw_px = 1 + half * rng.uniform(0, 0.2) * light.tilt_rad
-    shadow = cv2.GaussianBlur(thrown(cover, light, throw_px), (0, 0), 0.8 + throw_px * rng.uniform(0.1, 0.6))
+    shadow = cv2.GaussianBlur(shifted_as_shadow(cover, light, throw_px), (0, 0), 0.8 + throw_px * rng.uniform(0.1, 0.6))
     picture[window] = mix(seabed * (1 - (1 - light.ambient) * shadow)[..., None], colour, cover)
     return window, cover
 
