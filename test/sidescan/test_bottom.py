@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from seafind_ros.core.records import SECOND_NS, SIDES, Ping
 from seafind_ros.sidescan.preprocessing.bottom import BottomTracker, Rise
-from seafind_ros.simulation.sonar import Echoer, Sonar, Soundscape
+from seafind_ros.simulation.sonar import Echoer, Sonar, SonarSimulator
 
 STEP_M = 0.05
 RANGE_M = STEP_M * np.arange(600)
@@ -30,7 +30,7 @@ def tracked(stated_m, port, starboard=None, first=0):
 
 @given(st.floats(2, 15), st.booleans())
 def test_the_bottom_is_tracked_past_the_near_field(altitude_m, logarithmic):
-    samples = Soundscape(Sonar((Echoer("box", 0, 12, 3, 1.5),), extent_m=30), 0).ping(np.eye(4), altitude_m)[0]
+    samples = SonarSimulator(Sonar((Echoer("box", 0, 12, 3, 1.5),), extent_m=30), 0).ping(np.eye(4), altitude_m)[0]
     if logarithmic:
         samples = 20 * np.log10(samples + 1)
     assert Rise.of(samples, 0, STEP_M).first_return_m == pytest.approx(altitude_m, abs=0.15)
@@ -58,3 +58,7 @@ def test_a_reef_on_one_side_leaves_the_altitude_alone():
 def test_pings_without_a_water_column_leave_the_altitude_alone():
     assert set(tracked([6] * 20, np.ones(600))) == {6}
     assert set(tracked([6] * 20, echoes(6), first=200)) == {6}
+
+
+def test_a_jump_to_the_height_of_a_reef_on_one_side_is_not_believed():
+    assert set(tracked([6] * 15 + [2] * 10, echoes(2), echoes(6))) == {6}
