@@ -13,8 +13,8 @@ from seafind_ros.sidescan.registration.blocks import match_blocks
 from seafind_ros.sidescan.registration.rigid import search
 
 FOUND, WORTH_TRYING = 0.5, 0.1  # confidences
-CLEAR_GAIN, CLEAR_OVERLAP = 2.05, 0.6
-SPECKLE_AGREEMENT = 0.04  # what those steps usually make of bare speckle; one control alone can fall well short
+EVEN_GAIN = 2.05  # over the surrogates' agreement, at which a fit is as likely wrong as right
+MIN_OVERLAP = 0.6  # for that test
 
 
 @dataclass(frozen=True)
@@ -31,27 +31,41 @@ def align(fixed: Array, moving: Array, networks: Networks | None) -> Alignment:
     """`moving` is wider than `fixed` by a margin all round, which bounds the search. No networks, no LKU-Net."""
     ours, theirs = levels.texture(fixed), levels.texture(moving)
     rigid = search(ours, theirs)
-    if rigid.confidence < WORTH_TRYING:
-        return Alignment(rigid.flow, rigid.confidence)
-    flow, confidence = _refined(ours, theirs, rigid.flow), rigid.confidence
-    moved = _moved(theirs, flow)
+    confidence = rigid.confidence
+    if confidence < WORTH_TRYING:
+        return Alignment(rigid.flow, confidence)
+    flow = _refined(ours, theirs, rigid.flow)
     if confidence < FOUND:
-        # A warp can spread a true fit thin. Unwarped, it stands far above what the same steps make of other ground.
-        other = np.pad(_moved(theirs, rigid.flow)[::-1, ::-1], (len(moving) - len(fixed)) // 2, "wrap")
-        _, chance = _agreement(ours, _moved(other, _refined(ours, other, search(ours, other).flow)))
-        overlap, agreement = _agreement(ours, moved)
-        if overlap > CLEAR_OVERLAP:
-            confidence = max(confidence, float(expit(6 * (agreement / max(chance, SPECKLE_AGREEMENT) - CLEAR_GAIN))))
+        confidence = max(confidence, _surrogate_test(ours, theirs, rigid.flow, flow))
     if networks and confidence >= FOUND:
-        flow += networks.residual_flow(ours, moved)
+        flow += networks.residual_flow(ours, _moved(theirs, flow))
     return Alignment(flow, confidence)
 
 
-def _agreement(fixed: Array, moved: Array) -> tuple[float, float]:
-    """The share of the fixed texture that the other covers, and their mean product there."""
+def _surrogate_test(fixed: Array, moving: Array, rigid_flow: Array, flow: Array) -> float:
+    """The confidence in a fit that a warp has spread too thin for the rigid search to be sure of.
+
+    Block matching finds some agreement between any two textures. Mirror images of the other pass have its statistics
+    and none of its ground, so aligning them shows how much.
+    """
+    moved = _moved(moving, flow)
+    if np.count_nonzero(fixed * moved) <= MIN_OVERLAP * np.count_nonzero(fixed):
+        return 0.0
+    nearby = _moved(moving, rigid_flow)
+    by_chance = []
+    for mirrored in (nearby[::-1], nearby[:, ::-1], nearby[::-1, ::-1]):
+        surrogate = np.pad(mirrored, levels.margin_px(fixed, moving), "wrap")
+        its_flow = _refined(fixed, surrogate, search(fixed, surrogate).flow)
+        by_chance.append(_agreement(fixed, _moved(surrogate, its_flow)))
+    if (chance := float(np.mean(by_chance))) <= 0:  # they overlap too little to tell
+        return 0.0
+    return float(expit(6 * (_agreement(fixed, moved) / chance - EVEN_GAIN)))
+
+
+def _agreement(fixed: Array, moved: Array) -> float:
+    """The mean product of two textures, where both have data."""
     products = fixed * moved
-    count = np.count_nonzero(products)
-    return count / np.count_nonzero(fixed), float(products.sum() / max(count, 1))
+    return float(products.sum() / max(np.count_nonzero(products), 1))
 
 
 def _moved(moving: Array, flow: Array) -> Array:
