@@ -1,45 +1,102 @@
 """What release 0.1.0 stored still opens. Its own code, taken from the repo's history, writes the files."""
 
+import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
-from dataclasses import replace
+from contextlib import closing
+from dataclasses import astuple, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
-from helpers import SHORT, contacts, coverage, metres_between, place, rows, seafind, settings
+from helpers import (
+    NEW,
+    SHORT,
+    STAYS,
+    assert_changes,
+    contacts,
+    coverage,
+    metres_between,
+    place,
+    rows,
+    seafind,
+    settings,
+    sonar_survey,
+)
 
 from seafind_ros.camera.detector import Detector
 from seafind_ros.replay import replay
+from seafind_ros.sidescan.baseline import Baseline
 from seafind_ros.simulation.recording import write_bag
 
 RELEASE = "f4458a8"
 
 
 @pytest.fixture(scope="module")
-def released(built_once, short_bag):
-    """A site model, and the results of a dive with it and of one with the general model."""
-    pytest.importorskip("torch")
+def released_seafind(built_once):
+    """Runs the release's own command."""
     git = shutil.which("git") or pytest.skip("git is not installed")
     archive = subprocess.run([git, "archive", RELEASE], cwd=Path(__file__).parents[1], capture_output=True, check=False)
     if archive.returncode:
         pytest.skip("this copy of the repo has no history")
 
+    def unpack(folder):
+        subprocess.run([shutil.which("tar"), "-x"], input=archive.stdout, cwd=folder, check=True)
+
+    code = built_once("released-code", unpack)
+
+    def run(*arguments):
+        command = [sys.executable, "-m", "seafind_ros.cli", *arguments]
+        subprocess.run(command, cwd=code, env=os.environ | {"PYTHONPATH": str(code)}, check=True)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def released(built_once, released_seafind, short_bag):
+    """A site model, and the results of a dive with it and of one with the general model."""
+    pytest.importorskip("torch")
+
     def build(folder):
-        (code := folder / "code").mkdir(parents=True)
-        subprocess.run([shutil.which("tar"), "-x"], input=archive.stdout, cwd=code, check=True)
         write_bag(replace(SHORT, targets=(), line_length_m=1), folder / "clean")
-        for arguments in (
-            ("train", folder / "clean", "--steps", "1", "-o", folder / "site"),
-            ("run", short_bag, "--model", folder / "site", "-o", folder / "with-site"),
-            ("run", short_bag, "-o", folder / "with-general"),
-        ):
-            command = [sys.executable, "-m", "seafind_ros.cli", *arguments]
-            subprocess.run(command, cwd=code, env=os.environ | {"PYTHONPATH": str(code)}, check=True)
+        released_seafind("train", folder / "clean", "--steps", "1", "-o", folder / "site")
+        released_seafind("run", short_bag, "--model", folder / "site", "-o", folder / "with-site")
+        released_seafind("run", short_bag, "-o", folder / "with-general")
 
     return built_once("released", build)
+
+
+@pytest.fixture(scope="module")
+def released_baseline(built_once, released_seafind, baseline):
+    """Of the same survey as `baseline`."""
+    bag = baseline.parent / "bag"
+    return (
+        built_once("released-baseline", lambda folder: released_seafind("baseline", bag, "-o", folder / "old")) / "old"
+    )
+
+
+def test_a_baseline_opens_with_every_tile_and_object(released_baseline):
+    with closing(sqlite3.connect(released_baseline / "baseline.sqlite")) as db:
+        stored = db.execute("SELECT id, objects, png FROM tiles").fetchall()
+    with closing(Baseline(released_baseline)) as opened:
+        assert opened.check() == len(stored)
+        for number, objects, png in stored:
+            tile, found = opened.tile(number)
+            assert np.array_equal(tile.levels, cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE))
+            drawn = [astuple(one) for one in tile.grid.drawn(found)]
+            assert np.ravel(drawn) == pytest.approx(np.ravel(json.loads(objects)))
+    assert sum(len(json.loads(objects)) for _, objects, _ in stored) > len(STAYS)
+
+
+def test_a_baseline_still_shows_what_has_changed(released_baseline, tmp_path):
+    survey = sonar_survey((*STAYS, NEW), bias_m=(2, 1))
+    write_bag(survey, tmp_path / "repeat")
+    replay(tmp_path / "repeat", tmp_path / "out", baseline=released_baseline)
+    assert_changes(survey, contacts(tmp_path / "out"))
 
 
 def test_a_site_model_gives_the_contacts_that_it_gave(released, short_bag, tmp_path):
