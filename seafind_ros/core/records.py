@@ -59,6 +59,7 @@ class Ping:
     first: int
     step_m: float | None
     altitude_m: float | None
+    heading_is_course: bool = False  # the log had no heading, so the sonar may point well to one side of it
 
 
 @dataclass(frozen=True)

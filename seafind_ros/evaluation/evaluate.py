@@ -73,7 +73,9 @@ def _against_labels(search: Search, settings: Settings, labels: Path, prevalence
 
 def _with_inserted_echoes(search: Search, settings: Settings) -> Evaluation:
     echoes = Echoes()
-    summary = search(settings=settings, alter=lambda swath: replace(swath, tile=echoes.added(swath.tile)))
+    summary = search(
+        settings=settings, alter=lambda swath: replace(swath, tile=echoes.added(swath.tile), regridded=None)
+    )
     logbook = open_logbook(summary.output)
     with closing(logbook.store):
         found_m = [contact.estimate.box.centre_m[:2] for contact in logbook.ranked() if contact.kind == "appeared"]

@@ -5,6 +5,7 @@ A log is read twice: first for its navigation, which has to be seen whole, and t
 
 from array import array
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from math import degrees, hypot, isfinite, nan
 from pathlib import Path
 
@@ -67,7 +68,10 @@ class SonarLog:
             position_m = self._track.position_m[index]
             yield from self._plane.records(stamp_ns, position_m, ping.depth_m, rotation, self._sigma_m(index))
             try:
-                yield from both_sides(stamp_ns, LOGGED_BODY, (ping.port, ping.starboard), ping.range_m, ping.altitude_m)
+                for side in both_sides(
+                    stamp_ns, LOGGED_BODY, (ping.port, ping.starboard), ping.range_m, ping.altitude_m
+                ):
+                    yield replace(side, heading_is_course=bool(self._track.from_course[index]))
             except MessageError as error:
                 report(f"{PINGS.topic}: {error}")
 

@@ -13,11 +13,12 @@ from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.baseline import Baseline
 from seafind_ros.sidescan.chain import Chain
 from seafind_ros.sidescan.change import cover
-from seafind_ros.sidescan.change.candidates import Candidate
+from seafind_ros.sidescan.change.candidates import Candidate, Corroboration
 from seafind_ros.sidescan.change.matcher import Matcher
 from seafind_ros.sidescan.change.reporter import ChangeReporter
 from seafind_ros.sidescan.networks import inner
 from seafind_ros.sidescan.preprocessing.swaths import Swath
+from seafind_ros.sidescan.registration.heading import CrabAngle, distortion_m
 from seafind_ros.sidescan.registration.offset import Offset, Registered
 from seafind_ros.sidescan.registration.references import Reference, references
 from seafind_ros.sidescan.tiles import Grid, Tile, composed
@@ -50,6 +51,8 @@ class ChangeDetector:
         self._baseline = baseline
         self._chain = chain
         self._offset = Offset(settings)
+        self._crab = CrabAngle()
+        self._corroboration = Corroboration()
         self._matcher = Matcher()
         self._reporter = ChangeReporter(baseline)
         self._last: Swath | None = None
@@ -61,10 +64,15 @@ class ChangeDetector:
 
         # Look up the earlier survey's tiles of this ground.
         shift_m = self._baseline.shift_m(swath.anchor, swath.tile.grid.origin_m)
-        earlier = self._earlier_tiles(swath.tile.grid.moved(shift_m + self._offset.metres))
+        expected = swath.tile.grid.moved(shift_m + self._offset.metres)
+        earlier = self._earlier_tiles(expected)
 
-        # Align with the earlier passes whose view is most like this one, and compare the images.
-        by_image = self._compare_images(swath, shift_m, earlier)
+        # Choose the passes whose view is most like this one. If the log had no heading, find the one that fits them.
+        passes = references(expected, earlier, swath.tile.seen)[:MAX_PASSES]
+        swath, passes = self._crab.corrected(swath, passes, shift_m + self._offset.metres, self._offset.reach_m(swath))
+
+        # Align with them, and compare the images.
+        by_image = self._compare_images(swath, shift_m, passes)
 
         # Plain sand gives nothing to align on, and from its other side an object looks new. There, match objects.
         by_objects = self._match_objects(swath, shift_m, earlier, by_image.compared)
@@ -88,11 +96,11 @@ class ChangeDetector:
         self.distance_m = dist(expected.origin_m, nearest_m)
         return tiles
 
-    def _compare_images(self, swath: Swath, shift_m: Array, earlier: list[Tile]) -> _ByImage:
+    def _compare_images(self, swath: Swath, shift_m: Array, passes: list[Reference]) -> _ByImage:
         tile = swath.tile
         expected = tile.grid.moved(shift_m + self._offset.metres)
         result = _ByImage(np.zeros(tile.grid.shape, bool))
-        for reference in references(expected, earlier, tile.seen)[:MAX_PASSES]:
+        for reference in passes:
             if result.offset_m and not _adds_ground(reference, expected, tile.seen, result.compared):
                 continue
             confidence, registered = self._offset.measure(swath, shift_m, reference, self._chain)
@@ -104,6 +112,8 @@ class ChangeDetector:
                 result.candidates += self._differences(tile, registered, result.compared)
                 both = inner((tile.levels > 0) & (registered.levels > 0))
                 result.compared |= both & ~levels.in_shadow(registered.levels)
+        if swath.regridded:
+            result.candidates = self._corroboration.confirmed(result.candidates)
         return result
 
     def _differences(self, tile: Tile, registered: Registered, done: Array) -> list[Candidate]:
@@ -126,6 +136,7 @@ class ChangeDetector:
             by_image,
             shift_m + self._offset.metres,
             self._offset.tolerance_m(swath.run_m),
+            distortion_m(swath),
         )
         return _ByObjects(in_baseline, compared, self._matcher.judge(last=False))
 

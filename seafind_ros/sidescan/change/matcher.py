@@ -94,6 +94,7 @@ class Matcher:
         self._earlier = _Window()
         self._shift_m = np.zeros(2)
         self._tolerance_m = 0.0
+        self._distortion_m = 0.0
 
     @property
     def recent_tiles(self) -> list[Tile]:
@@ -108,10 +109,12 @@ class Matcher:
         by_image: Array,
         shift_m: Array,
         tolerance_m: float,
+        distortion_m: float = 0.0,
     ) -> tuple[Array, Array]:
         """Take a swath and the baseline around it. Returns the pixels that this saw, and those that can be judged."""
         self._shift_m = shift_m
         self._tolerance_m = tolerance_m
+        self._distortion_m = distortion_m
         self._present.add(object(), tile, objects)
         self._present.keep(RECENT_TILES)
         for other, its_objects in earlier:
@@ -124,11 +127,15 @@ class Matcher:
         self._earlier.mark(tile.grid.moved(shift_m), by_image, free)
 
         around = Pass([other for other, _ in earlier], self._earlier.objects)
-        known, judged = symbolic.judgeable(tile.grid, self._present.as_pass(), around, shift_m, tolerance_m)
+        known, judged = symbolic.judgeable(
+            tile.grid, self._present.as_pass(), around, shift_m, tolerance_m + distortion_m
+        )
         return known, judged & free
 
     def judge(self, *, last: bool) -> list[Candidate]:
-        matching = symbolic.match(self._present.as_pass(), self._earlier.as_pass(), self._shift_m, self._tolerance_m)
+        matching = symbolic.match(
+            self._present.as_pass(), self._earlier.as_pass(), self._shift_m, self._tolerance_m, self._distortion_m
+        )
 
         def candidate(kind: str, at_m: Array, baseline_m: Array, found: SeabedObject) -> Candidate:
             return Candidate(kind, at_m, baseline_m, found.log_odds, found.length_m, "objects", matching.tolerance_m)

@@ -65,14 +65,15 @@ class Matching:
     tolerance_m: float  # how wrong that may be
 
 
-def match(ours: Pass, theirs: Pass, shift_m: Array, tolerance_m: float) -> Matching:
-    """`shift_m` takes our coordinates to theirs, to within the tolerance."""
+def match(ours: Pass, theirs: Pass, shift_m: Array, tolerance_m: float, distortion_m: float = 0.0) -> Matching:
+    """`shift_m` takes our coordinates to theirs, to within the tolerance. Distortion is error that no shift removes."""
     here_m = positions_m(ours.firm) + shift_m
     there_m = positions_m(theirs.firm)
     if tolerance_m > SAME_M and (offset_m := _agreed_offset_m(here_m, there_m, tolerance_m)) is not None:
         here_m = here_m + offset_m
         shift_m = shift_m + offset_m
         tolerance_m = SAME_M
+    tolerance_m += distortion_m
 
     gaps_m = cdist(here_m, there_m)
     rows, columns = linear_sum_assignment(np.minimum(gaps_m, 1.5 * tolerance_m) ** 2)

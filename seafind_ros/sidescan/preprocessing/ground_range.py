@@ -27,6 +27,7 @@ class GroundRangePing:
     look_rad: float  # anticlockwise from east
     intensity: Array  # for each pixel of ground range; NaN at nadir and past the last sample
     nadir_px: int
+    heading_is_course: bool
 
 
 class SlantRangeCorrector:
@@ -87,7 +88,7 @@ class SlantRangeCorrector:
         forward = sonar[:3, 0]
         foot_m = sonar[:3, 3] + altitude_m * np.array([*(forward[2] * forward[:2]), -1])
         look_rad = float(np.arctan2(forward[1], forward[0])) + (np.pi / 2 if ping.side == "left" else -np.pi / 2)
-        return GroundRangePing(ping.side, ping.stamp_ns, foot_m, look_rad, intensity, nadir_px)
+        return GroundRangePing(ping.side, ping.stamp_ns, foot_m, look_rad, intensity, nadir_px, ping.heading_is_course)
 
     def _altimeter_m(self, ping: Ping, pose: Array, sonar: Array) -> float | None:
         """The sonar's height over the point that the altimeter measured."""

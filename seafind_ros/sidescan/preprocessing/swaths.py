@@ -1,8 +1,9 @@
 """Gathers one side's pings into swaths, as the vehicle moves and turns."""
 
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from math import dist, remainder, tau
 
 import numpy as np
@@ -39,6 +40,9 @@ class Swath:
     run_m: float
     up_m: float
     anchor: Anchor | None
+    # Where the heading is only the course: the same pings, with the sonar yawed anticlockwise by so many radians
+    # at the first ping and at the last.
+    regridded: "Callable[[float, float], Swath] | None" = None
 
 
 class SwathWindow:
@@ -109,7 +113,17 @@ class SwathWindow:
         last = pings[-1]
         run_m = self._navigator.track.run_m(pings[len(pings) // 2].stamp_ns)
         up_m = float(np.median([ping.foot_m[2] for ping in pings]))
-        return [Swath(tile, nadir, last.side, last.stamp_ns, run_m, up_m, self._navigator.tie.anchor(run_m))]
+        swath = Swath(tile, nadir, last.side, last.stamp_ns, run_m, up_m, self._navigator.tie.anchor(run_m))
+        if any(ping.heading_is_course for ping in pings):
+            return [replace(swath, regridded=partial(_yawed, swath, pings, ratio))]
+        return [swath]
+
+
+def _yawed(swath: Swath, pings: Sequence[GroundRangePing], ratio: Array, first_rad: float, last_rad: float) -> Swath:
+    yaws_rad = np.linspace(first_rad, last_rad, len(pings))
+    yawed = [replace(ping, look_rad=ping.look_rad + yaw) for ping, yaw in zip(pings, yaws_rad, strict=True)]
+    tile, nadir = _on_ground(yawed, ratio, swath.tile.grid.resolution_m, swath.tile.number)
+    return replace(swath, tile=tile, nadir=nadir, regridded=partial(_yawed, swath, pings, ratio))
 
 
 def _on_ground(pings: Sequence[GroundRangePing], ratio: Array, resolution_m: float, number: int) -> tuple[Tile, Array]:

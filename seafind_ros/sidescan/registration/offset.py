@@ -37,6 +37,10 @@ class Offset:
             return self._widest_m
         return min(SAME_M + 4 * self._drift * abs(run_m - self._run_m), self._widest_m)
 
+    def reach_m(self, swath: Swath) -> float:
+        """How far from the last offset a search looks first."""
+        return min(self.tolerance_m(swath.run_m) + TRACKING_M, self._widest_m)
+
     def measure(
         self, swath: Swath, shift_m: Array, reference: Reference, chain: Chain
     ) -> tuple[float, Registered | None]:
@@ -45,8 +49,7 @@ class Offset:
         Returns the confidence, and the reference if the two aligned.
         """
         tile = swath.tile
-        near_m = min(self.tolerance_m(swath.run_m) + TRACKING_M, self._widest_m)
-        for reach_m in sorted({near_m, self._widest_m}):
+        for reach_m in sorted({self.reach_m(swath), self._widest_m}):
             grid = tile.grid.widened(round(reach_m / tile.grid.resolution_m)).moved(shift_m + self.metres)
             earlier = composed(reference.tiles, grid)
             alignment, aligned = chain.align(tile.levels, earlier, fine=reference.alike)
