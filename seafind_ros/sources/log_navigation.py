@@ -155,7 +155,7 @@ def _believable(time_s: Array, heading_rad: Array, course_rad: Array) -> Array:
 
 def _stretches(time_s: Array, position_m: Array) -> list[Array]:
     """The indices of the placed pings, split where the log pauses."""
-    placed = np.flatnonzero(np.isfinite(position_m[:, 0]))
+    placed = np.flatnonzero(np.isfinite(position_m[:, 0]) & np.isfinite(time_s))
     pauses = np.flatnonzero(np.abs(np.diff(time_s[placed])) > _max_gap_s(time_s[placed])) + 1
     return [stretch for stretch in np.split(placed, pauses) if len(stretch) > 1]
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import DiveError, MessageError
+from seafind_ros.core.limits import LONGEST_RANGE_M
 from seafind_ros.core.records import LOGGED_BODY, SECOND_NS, Record
 from seafind_ros.core.settings import Settings
 from seafind_ros.sources.channels import FIX, ODOMETRY, PINGS
@@ -84,8 +85,12 @@ class SonarLog:
 
     def _entries(self, path: Path, damage: Damage) -> Iterator[LoggedPing | LoggedFix]:
         for entry in self._reader(path, self._settings.sidescan.frequency_khz, damage):
+            if isinstance(entry, LoggedFix):
+                yield entry
+            elif not 0 <= entry.range_m <= LONGEST_RANGE_M:
+                damage.skip(f"a ping's range is {entry.range_m:g} m")
             # A sonar with two frequencies may log each in pings of its own.
-            if isinstance(entry, LoggedFix) or len(entry.port) or len(entry.starboard):
+            elif len(entry.port) or len(entry.starboard):
                 yield entry
 
     def _read_navigation(self) -> tuple[Series, Series, Towing]:

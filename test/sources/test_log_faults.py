@@ -219,6 +219,7 @@ XTF_DAMAGE = {
     "month 13": (16, b"\x0d"),
     "year 0": (14, b"\0\0"),
     "another year": (14, struct.pack("<H", 2031)),
+    "an impossible range": (256 + 4, struct.pack("<f", 1e9)),
     "too many samples": (256 + 42, struct.pack("<I", 9999)),
 }
 JSF_DAMAGE = {"a date before 1970": (384 + 16, struct.pack("<i", -5)), "unknown samples": (16 + 34, b"\x09")}
@@ -236,6 +237,14 @@ def test_a_damaged_ping_costs_only_itself(tmp_path, name, index):
         read = Read(tmp_path, b"".join(pings), "a.jsf")
     assert read.track_m == pytest.approx(np.delete(TRACK_M, index, axis=0), abs=0.3)
     assert "skipped" in read.remarks
+
+
+def test_a_misdated_ping_between_held_fixes_costs_only_itself(tmp_path):
+    pings = xtf_pings(Log(np.repeat(TRACK_M[::5], 5, axis=0), headings_deg=[0] * COUNT))
+    pings[52][14:16] = struct.pack("<H", 2031)
+    assert Read(tmp_path, xtf_header() + b"".join(pings)).headings_deg == pytest.approx(
+        np.delete(HEADINGS_DEG, 52), abs=3
+    )
 
 
 def test_a_log_whose_every_date_is_impossible_says_so(tmp_path):
