@@ -7,8 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from seafind_ros.core.observations import Observation
 from seafind_ros.core.records import SECOND_NS, Odometry
-from seafind_ros.core.results import Detection, FrameResult
+from seafind_ros.core.results import FrameResult
 from seafind_ros.core.settings import Settings, changed
 from seafind_ros.geometry.boxes import SeabedBox
 from seafind_ros.outputs.folder import OutputFolder
@@ -129,11 +130,11 @@ def results(work: Path, contacts: int) -> Path:
             picture = cv2.imencode(".jpg", cv2.resize(rng.integers(0, 255, (30, 30, 3), np.uint8), (120, 120)))[
                 1
             ].tobytes()
-            folder.logbook.navigate(
+            folder.manager.navigate(
                 Odometry(number * SECOND_NS, "odom", "base_link", np.array(box.centre_m), np.eye(4)[3])
             )
-            found = Detection((0, 0, 9, 9), 8, 12, cut=False, thumbnail=picture, heatmap=picture, box=box)
-            folder.logbook.add(
+            found = Observation(score=8, log_odds=3.5, thumbnail=picture, heatmap=picture, box=box)
+            folder.manager.add(
                 FrameResult(number * SECOND_NS, str(number), "searched", 8, 3, (found,), latent=tuple(rng.random(16)))
             )
             if number % 500 == 0:

@@ -17,12 +17,12 @@ from common import PEERS, print_row, read_rows
 
 from seafind_ros.camera.detector import Detector
 from seafind_ros.camera.sync import StereoSync
+from seafind_ros.core.pipeline import Faults
 from seafind_ros.core.process import tune_process
 from seafind_ros.core.progress import silent
 from seafind_ros.core.records import Picture
 from seafind_ros.core.settings import Settings
 from seafind_ros.evaluation import inserted
-from seafind_ros.halves import Faults
 from seafind_ros.inference import folder
 from seafind_ros.replay import records, replay
 from seafind_ros.sources.dive import open_dive

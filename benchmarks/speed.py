@@ -32,7 +32,7 @@ from seafind_ros.compare import compare
 from seafind_ros.core.settings import Settings, changed
 from seafind_ros.mission import acoustic
 from seafind_ros.mission.revisit import Planner
-from seafind_ros.outputs.folder import open_logbook
+from seafind_ros.outputs.folder import open_dive_results
 from seafind_ros.replay import replay
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.chain import DefaultChain
@@ -48,7 +48,7 @@ CAMERA_STAGES = {
     "stereo range, with the right image": "camera.projection.Projection.stereo_height_m",
     "second view": "camera.agreement.contradicts",
     "learn": "camera.detector.Detector._learn",
-    "contacts": "contacts.logbook.Logbook.add",
+    "contacts": "contacts.manager.ContactManager.add",
 }
 SIDESCAN_STAGES = {
     "search": "sidescan.registration.alignment.search",
@@ -201,11 +201,11 @@ def commands(work: Path) -> None:
 
 def mission(work: Path) -> None:
     for count in (500, 5000):
-        with closing((logbook := open_logbook(inputs.results(work, count))).store):
+        with closing((manager := open_dive_results(inputs.results(work, count))).store):
             jobs = {
-                "list": logbook.ranked,
-                "acoustic report": lambda logbook=logbook: acoustic.next_report(logbook),
-                "thumbnail": lambda logbook=logbook: acoustic.thumbnail(logbook, 1, 400),
+                "list": manager.ranked,
+                "acoustic report": lambda manager=manager: acoustic.next_report(manager),
+                "thumbnail": lambda manager=manager: acoustic.thumbnail(manager, 1, 400),
                 "revisit": lambda: Planner(Settings().revisit, 1.4).plan((0j, 0), np.array([30, 9]), np.eye(2), 0.5),
             }
             print(

@@ -13,13 +13,14 @@ import typer
 from common import print_row
 from sklearn.linear_model import LogisticRegression
 
-from seafind_ros.contacts.contact import RAREST, Contact
+from seafind_ros.camera.threshold import LOG_ODDS_BY_RARITY, PRIOR_LOG_ODDS
+from seafind_ros.contacts.contact import Contact
 from seafind_ros.contacts.store import FILE as STORE_FILE
 from seafind_ros.contacts.store import Store
 from seafind_ros.core.process import tune_process
 from seafind_ros.core.progress import silent
 from seafind_ros.core.settings import Settings, changed
-from seafind_ros.outputs.folder import open_logbook
+from seafind_ros.outputs.folder import open_dive_results
 from seafind_ros.replay import replay
 from seafind_ros.review.verdicts import Judged
 from seafind_ros.simulation.noise import log_uniform, pick
@@ -63,13 +64,13 @@ def dive(seed: int, every_m: float) -> Survey:
 def search(work: Path, name: str, survey: Survey, model: Path | None = None, **camera: object) -> list[Outcome]:
     bag = inputs.made(work / name, partial(write_bag, survey))
     settings = changed(Settings(), {f"camera.{key}": value for key, value in camera.items()})
-    logbook = open_logbook(replay(bag, work / f"{name}-out", model, settings).output)
+    manager = open_dive_results(replay(bag, work / f"{name}-out", model, settings).output)
     truths_m = np.array([(target.east_m, target.north_m) for target in survey.targets if target.shape in UNSEEN])
     outcomes = []
-    with closing(logbook.store):
-        reported = {contact.id for contact in logbook.ranked()}
-        for contact in logbook.ranked(every=True):
-            error_m = np.linalg.norm(truths_m - contact.estimate.box.centre_m[:2], axis=1).min()
+    with closing(manager.store):
+        reported = {contact.id for contact in manager.ranked()}
+        for contact in manager.ranked(every=True):
+            error_m = np.linalg.norm(truths_m - manager.placed(contact).steering.centre_m[:2], axis=1).min()
             outcomes.append(Outcome(contact, error_m < HIT_M, contact.id in reported))
     return outcomes
 
@@ -121,9 +122,10 @@ def confidence(work: Path) -> None:
     """Fits the camera's log odds on four dives, and checks the shipped ones on four others."""
     fitting = [outcome for outcome in with_low_threshold(work, range(10, 14)) if not outcome.contact.cleared]
     evidence = [outcome.contact.best for outcome in fitting]
-    features = [(min(best.strength, RAREST), np.log(best.count)) for best in evidence]
+    features = [((best.log_odds - PRIOR_LOG_ODDS) / LOG_ODDS_BY_RARITY, np.log(best.count)) for best in evidence]
     model = LogisticRegression().fit(features, [outcome.is_true for outcome in fitting])
-    print("PRIOR, BY_RARITY and BY_SIGHTINGS:", (model.intercept_ + np.log(THINNING)).round(2), model.coef_.round(2))
+    print("PRIOR_LOG_ODDS:", (model.intercept_ + np.log(THINNING)).round(2))
+    print("LOG_ODDS_BY_RARITY and BY_SIGHTINGS:", model.coef_.round(2))
 
     checking = with_low_threshold(work, range(14, 18))
     stated = np.array([outcome.contact.confidence for outcome in checking])

@@ -82,11 +82,12 @@
       range_m: 0.0
 
     navigation:
-      # Odometry's axes. auto reads a frame named ned or *_ned as NED, and any other as ENU.
+      # Odometry's axes. auto goes by a name that ends in ned or enu, or by mounts, depth and fixes.
       axes: "auto"
-      # The vehicle's axes. auto goes by the endings _flu, _frd and _fsd; else FRD under NED.
+      # The vehicle's axes. auto goes by the endings _flu, _frd and _fsd; else it is upright.
       body_axes: "auto"
-      # Latitude and longitude of odometry's origin, for a vehicle that publishes no fix.
+      # Latitude and longitude of odometry's origin, or of map's if /tf gives map to odom, for a vehicle that
+      # publishes no fix. A third number is the true bearing of that frame's north axis, in degrees.
       # datum: [-35.07, 150.73]
       # The projection of a sonar log or a navigation file that gives metres, such as EPSG:32619.
       crs: ""
@@ -103,17 +104,16 @@
       # No pose or altitude is interpolated over a longer gap.
       max_gap_s: 2.0
 
-    clocks:
-      # Seconds to add to the camera's stamps to get navigation's time.
-      camera_s: 0.0
-      # Likewise, for the sidescan's stamps.
-      sidescan_s: 0.0
-      # Likewise, for odometry's stamps.
-      odometry_s: 0.0
-      # Likewise, for the fixes' stamps.
-      fix_s: 0.0
-      # Likewise, for the altimeter's stamps.
-      altitude_s: 0.0
+    # Seconds to add to the camera's stamps to get navigation's time. Unset, the times of arrival tell.
+    # clocks.camera_s: 37.0
+    # Likewise, for the sidescan's stamps.
+    # clocks.sidescan_s: 0.0
+    # Likewise, for odometry's stamps.
+    # clocks.odometry_s: 0.0
+    # Likewise, for the fixes' stamps.
+    # clocks.fix_s: 0.0
+    # Likewise, for the altimeter's stamps.
+    # clocks.altitude_s: 0.0
 
     # The left camera: metres forward, left and up, then roll, pitch and yaw in degrees from looking straight down
     # with the image's top forward. Overrides /tf_static.
@@ -126,7 +126,7 @@
     contacts:
       # Contacts below this are stored but not reported.
       min_confidence: 0.5
-      # The most drift between two passes over which sightings are joined.
+      # The most drift between two passes over which sightings are joined by their positions alone.
       max_drift_m: 2.0
 
     revisit:

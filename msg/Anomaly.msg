@@ -23,6 +23,14 @@ float64 length_m
 float64 width_m
 
 SeabedBox seabed
+# The part of its sigma that is fixed to the vehicle, as a wrong mount or clock is, and so is shared by a whole pass.
+float64 shared_sigma_m
 # JPEGs of the region with its surroundings, and of the anomaly map there.
 uint8[] thumbnail
 uint8[] heatmap
+
+# The same for anomalies of successive frames that the pictures show to be one object. 0 if they cannot tell.
+int64 track
+# PNG of the seabed around it from straight above, with 0 for no data, and the length of its side. It may be empty.
+uint8[] patch
+float64 patch_m

@@ -22,6 +22,8 @@ geometry_msgs/Point[] doubts
 geometry_msgs/Point[] hidden
 # The frame's mean latent.
 float32[] latent
+# What to add to the stamp to get navigation's time.
+int64 clock_offset_ns
 # False until the view has changed once. Before that, a cut region may be a part of the vehicle.
 bool moved
 # Frames since the last message that never arrived.

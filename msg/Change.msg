@@ -9,6 +9,8 @@ string method
 float64 length_m
 # In the present dive's navigation: steer by this.
 SeabedBox seabed
+# The part of its sigma that is fixed to the vehicle, as a wrong mount or clock is, and so is shared by a whole pass.
+float64 shared_sigma_m
 # In the baseline's navigation. Only its georeferenced half holds, and its sigma leaves out that navigation's error.
 SeabedBox baseline
 # JPEG: before on the left and after on the right, north up.

@@ -1,4 +1,5 @@
-# One for each swath: a stretch of one side. The stamp is its last ping's, and the frame is odometry's.
+# One for each swath: a stretch of one side. The stamp is its last ping's, on navigation's clock, and the frame is
+# odometry's.
 std_msgs/Header header
 bool port
 # Each object is reported once in a dive.

@@ -13,7 +13,7 @@ float64 confidence
 float64 score
 string note
 
-# In the present dive's navigation: steer by this.
+# In odometry as it stands now, after every fix, jump and reset: steer by this. Not located, if no sighting was.
 SeabedBox seabed
 # Of the latitude and longitude, in square metres, row by row: east, then north. NaN unless georeferenced.
 float64[4] covariance

@@ -13,6 +13,7 @@ from multiprocessing import get_context, parent_process
 from pathlib import Path
 from threading import Thread
 
+from seafind_ros.contacts.store import stored_dive
 from seafind_ros.core.dives import new_dive_id
 from seafind_ros.core.errors import OutputError, SeafindError
 from seafind_ros.core.files import set_aside, write_whole
@@ -21,7 +22,7 @@ from seafind_ros.core.settings import Settings, changed
 from seafind_ros.inference.session import cores
 from seafind_ros.outputs.exports import EXPORTS, write_exports
 from seafind_ros.outputs.fingerprint import fingerprint
-from seafind_ros.outputs.folder import RESULTS, open_logbook, stored_dive
+from seafind_ros.outputs.folder import RESULTS, open_dive_results
 from seafind_ros.outputs.merging import merged
 from seafind_ros.outputs.ownership import claimed, refuse_foreign
 from seafind_ros.outputs.report import REPORT, write_report
@@ -158,9 +159,9 @@ def _collect(jobs: list[Job], failures: dict[str, str]) -> tuple[dict[str, Sheet
         if done.fault:
             faults[job.name] = done.fault
         try:
-            logbook = open_logbook(job.folder)
-            with closing(logbook.store):
-                sheets[job.name] = dive_sheet(logbook)
+            manager = open_dive_results(job.folder)
+            with closing(manager.store):
+                sheets[job.name] = dive_sheet(manager)
         except OutputError as error:
             faults[job.name] = f"{error}; delete {job.folder / DONE} to have it run again"
     return sheets, faults

@@ -1,29 +1,32 @@
-"""Recorded dives through the core, without ROS."""
+"""Recorded dives through the pipelines, without ROS."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from seafind_ros.camera.pipeline import CameraPipeline
 from seafind_ros.core.dives import density_file, new_dive_id
-from seafind_ros.core.errors import DiveError
+from seafind_ros.core.errors import BaselineError, DiveError
 from seafind_ros.core.files import new_folder
+from seafind_ros.core.pipeline import Faults, Pipeline
 from seafind_ros.core.progress import Progress, silent
 from seafind_ros.core.records import Record
+from seafind_ros.core.results import Result
 from seafind_ros.core.settings import Settings, changed
-from seafind_ros.halves import CameraHalf, Faults, Half, PaperHalf, SidescanHalf
 from seafind_ros.outputs.folder import OutputFolder
-from seafind_ros.sidescan.baseline import Baseline, Recorder
-from seafind_ros.sidescan.networks import Networks
-from seafind_ros.sidescan.preprocessing.builder import SwathBuilder
+from seafind_ros.sidescan.pipeline import Recording, SidescanPipeline
 from seafind_ros.sidescan.preprocessing.swaths import Swath
 from seafind_ros.sources.channels import Dive
 from seafind_ros.sources.dive import open_dive, with_progress
 
-COMMIT_EVERY = 500  # frames and swaths
+COMMIT_EVERY = 500  # results
+PAPER_PIPELINE = "seafind_ros.papers.camera:PaperPipeline"
 
 
 @dataclass(frozen=True)
@@ -47,50 +50,33 @@ def replay(
     alter: Callable[[Swath], Swath] = lambda swath: swath,
 ) -> Summary:
     """Search a dive and write its results. Whatever can be read is used, even if the rest is damaged."""
-    settings, dive_id, faults = settings or Settings(), new_dive_id(), Faults()
+    settings = settings or Settings()
     dive = open_dive(path, settings, for_sidescan=bool(baseline))
     if baseline and not dive.ping_count:
         raise DiveError(f"{path} holds no sidescan to compare with the baseline")
     if not baseline and not dive.frame_count:
         raise DiveError(f"{path} holds only sidescan: give --baseline, made from an earlier survey by seafind baseline")
 
+    dive_id, faults = new_dive_id(), Faults()
     with ExitStack() as stack:
-        halves: list[Half] = []
-        if dive.frame_count and settings.camera.method == "seafind":
-            halves.append(
-                stack.enter_context(
-                    closing(CameraHalf(model, suited(settings, dive), faults, density_file(output, dive_id)))
-                )
-            )
-        elif dive.frame_count:
-            halves.append(PaperHalf(model, settings, faults))
+        pipelines: list[Pipeline[Any]] = []
+        if dive.frame_count:
+            camera = _camera_pipeline(model, suited(settings, dive), density_file(output, dive_id), faults)
+            pipelines.append(stack.enter_context(closing(camera)))
         if baseline:
-            earlier = stack.enter_context(closing(Baseline(baseline)))
-            halves.append(SidescanHalf(earlier, sidescan_model, settings, faults, alter))
+            sidescan = SidescanPipeline(sidescan_model, settings, faults.add, baseline)
+            sidescan.alter = alter
+            pipelines.append(stack.enter_context(closing(sidescan)))
         stack.enter_context(threadpool_limits(1, "blas"))  # in a user's program, BLAS threads would only spin
-        results, committed = OutputFolder(output, dive_id, settings), 0
-        logbook, stopped = results.logbook, ["the run was stopped before the end of the dive"]
-        stack.callback(results.close)
-        try:
-            for record in records(dive, faults, progress, "Searching"):
-                logbook.navigate(record)
-                for half in halves:
-                    half.add(record, logbook)
-                if logbook.tally["turns"] >= committed + COMMIT_EVERY:
-                    committed = logbook.tally["turns"]
-                    results.commit()
-            for half in halves:
-                half.finish(logbook)
-            stopped = []
-        finally:  # Ctrl-C keeps what was found so far
-            unused = ["the sidescan was not used: give --baseline"] * bool(dive.ping_count and not baseline)
-            logbook.note(*stopped, *dive.remarks, *unused, *filter(None, [str(faults)]))
-            logbook.fusion.settle()
-            results.commit()
-            results.finish()
-        searched = logbook.searched_in_words()
-    moved = [f"the folder's earlier results are now in {results.set_aside}"] * bool(results.set_aside)
-    return Summary(output, halves[0].provider, logbook.tally, logbook.remarks() + moved, str(faults), searched)
+        folder = stack.enter_context(closing(OutputFolder(output, dive_id, settings)))
+        if dive.ping_count and not baseline:
+            folder.manager.note("the sidescan was not used: give --baseline")
+        _search(dive, pipelines, folder, faults, progress)
+        remarks = folder.manager.remarks()
+        if folder.set_aside:
+            remarks.append(f"the folder's earlier results are now in {folder.set_aside}")
+        searched = folder.manager.searched_in_words()
+    return Summary(output, pipelines[0].provider, folder.manager.tally, remarks, str(faults), searched)
 
 
 def build_baseline(
@@ -101,26 +87,22 @@ def build_baseline(
     model: Path | None = None,
 ) -> tuple[list[str], str]:
     """Store the dives' sidescan as a baseline. Returns remarks, and what could not be read, if anything."""
-    settings, faults = settings or Settings(), Faults()
-    dives, networks = (
-        [open_dive(path, settings, for_sidescan=True) for path in paths],
-        Networks(model, settings.inference),
-    )
-    with new_folder(output) as built, closing(Baseline(built, write=True)) as baseline:
+    settings = settings or Settings()
+    dives = [open_dive(path, settings, for_sidescan=True) for path in paths]
+    faults, remarks = Faults(), list[str]()
+    with new_folder(output) as built:
         for path, dive in zip(paths, dives, strict=True):
             if not dive.ping_count:
                 raise DiveError(f"{path} holds no sidescan")
-            builder, recorder = SwathBuilder(settings, live=False), Recorder(baseline, networks, new_dive_id())
-            for record in records(dive, faults, progress, "Storing"):
-                with faults.noted():
-                    for swath in builder.add(record):
-                        recorder.add(swath)
-            for swath in builder.flush():
-                recorder.add(swath)
-            if lack := builder.lack(recorder.count):
-                raise DiveError(f"{path}: {str(faults) or lack}")
-            recorder.finish(builder.navigator.tie)
-    return [remark for dive in dives for remark in dive.remarks], str(faults)
+            recording = Recording(built, new_dive_id())
+            with closing(SidescanPipeline(model, settings, faults.add, recording=recording)) as pipeline:
+                _record(dive, pipeline, faults, progress)
+                if lack := pipeline.end():
+                    raise DiveError(f"{path}: {str(faults) or lack}")
+                if pipeline.unrecorded:
+                    raise BaselineError(pipeline.unrecorded)
+                remarks += [*dive.remarks, *pipeline.remarks(), *pipeline.navigator.remarks()]
+    return list(dict.fromkeys(remarks)), str(faults)
 
 
 def suited(settings: Settings, dive: Dive) -> Settings:
@@ -133,3 +115,55 @@ def records(dive: Dive, faults: Faults, progress: Progress, label: str) -> Itera
         yield from with_progress(dive, faults.add, progress, label)
     except (DiveError, OSError) as error:
         faults.add(str(error), gravest=True)
+
+
+def _camera_pipeline(model: Path | None, settings: Settings, density: Path, faults: Faults) -> Pipeline[Any]:
+    if settings.camera.method == "seafind":
+        return CameraPipeline(model, settings, density, faults.add, live=False)
+    return resolve_name(PAPER_PIPELINE)(model, settings, faults.add)
+
+
+def _search(
+    dive: Dive, pipelines: list[Pipeline[Any]], folder: OutputFolder, faults: Faults, progress: Progress
+) -> None:
+    manager = folder.manager
+
+    def keep(results: Sequence[Result]) -> None:
+        for result in results:
+            manager.add(result)
+            if manager.tally["results"] % COMMIT_EVERY == 0:
+                folder.commit()
+
+    try:
+        for record in records(dive, faults, progress, "Searching"):
+            manager.navigate(record)
+            for pipeline in pipelines:
+                keep(_processed(pipeline, pipeline.add(record)))
+        for pipeline in pipelines:
+            keep([*_processed(pipeline, pipeline.flush()), *pipeline.finish()])
+            if lack := pipeline.end():
+                faults.add(lack)
+                manager.note(lack)
+            manager.note(*pipeline.remarks())
+    except BaseException:
+        manager.note("the run was stopped before the end of the dive")
+        raise
+    finally:  # Ctrl-C keeps what was found so far
+        manager.note(*dive.remarks, *filter(None, [str(faults)]))
+        manager.settle()
+        if not dive.is_timed:  # Its stamps are made up, and so are the gaps between them.
+            del manager.tally["gaps"]
+        folder.commit()
+        folder.finish()
+
+
+def _record(dive: Dive, pipeline: SidescanPipeline, faults: Faults, progress: Progress) -> None:
+    for record in records(dive, faults, progress, "Storing"):
+        _processed(pipeline, pipeline.add(record))
+        if pipeline.unrecorded:
+            raise BaselineError(pipeline.unrecorded)
+    _processed(pipeline, pipeline.flush())
+
+
+def _processed(pipeline: Pipeline[Any], work: Sequence[object]) -> list[Result]:
+    return [result for item in work for result in pipeline.process(item)]

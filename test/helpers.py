@@ -10,14 +10,18 @@ import pymap3d
 
 from seafind_ros.camera.detector import Detector
 from seafind_ros.camera.sync import StereoSync
-from seafind_ros.core.records import SECOND_NS, Odometry, Picture
+from seafind_ros.camera.threshold import object_log_odds
+from seafind_ros.core.observations import Observation
+from seafind_ros.core.records import SECOND_NS, Fix, Odometry, Picture
 from seafind_ros.core.settings import Settings, parse
+from seafind_ros.geometry.plane import LocalPlane
 from seafind_ros.simulation import recording
 from seafind_ros.simulation.sonar import Echoer, Sonar
 from seafind_ros.simulation.survey import Survey, Target
 from seafind_ros.sources.channels import Message
 from seafind_ros.sources.messages import decode
 
+ORIGIN = (-35.07, 150.73)
 # This seed's reef has no stone that scores near the threshold, so that tests can count contacts.
 SHORT = Survey(targets=(Target("box", 0.5, 0.1, 0.3), Target("ring", 2.2, -0.2, 0.4)), lines=1, line_length_m=3, seed=1)
 
@@ -52,8 +56,20 @@ def rewritten(survey, change):
     return [entry for original in recording.messages(survey) for entry in change(*original)]
 
 
-def odometry(time_s, position, quaternion=(0, 0, 0, 1), frame="odom", body="base_link"):
-    return Odometry(round(time_s * SECOND_NS), frame, body, np.array(position, float), np.array(quaternion, float))
+def odometry(time_s, position, quaternion=(0, 0, 0, 1), frame="odom", body="base_link", **fields):
+    return Odometry(
+        round(time_s * SECOND_NS), frame, body, np.array(position, float), np.array(quaternion, float), **fields
+    )
+
+
+def observation(box, rarity=11.0, **fields):
+    """As the camera gives it."""
+    return Observation(score=8.0, log_odds=object_log_odds(rarity), rarity=rarity, box=box, **fields)
+
+
+def fix(time_s, east_m, north_m, sigma_m=0.5, origin=ORIGIN):
+    latitude, longitude = LocalPlane(*origin).geodetic(np.array([east_m, north_m], float)).tolist()
+    return Fix(round(time_s * SECOND_NS), "base_link", latitude, longitude, sigma_m)
 
 
 def contacts(folder):

@@ -43,11 +43,12 @@ def test_a_drifting_ned_vehicle_with_fixes_only_at_the_surface(tmp_path):
     found = dive(survey, tmp_path)
     assert len(found) == 2
     assert max(errors_m(survey, found)) < 0.05 < min(contact["sigma_m"] for contact in found)
+    drift_m = 0.01 * survey.speed_m_s * survey.duration_s  # by which the place to steer to has moved
     box = min(found, key=lambda contact: contact["id"])
     assert (box["map_frame"], box["map_x_m"], box["map_y_m"]) == (
         "odom_ned",
-        pytest.approx(0.57, abs=0.1),
-        pytest.approx(1.6, abs=0.1),
+        pytest.approx(0.5 + 0.6 * drift_m, abs=0.05),
+        pytest.approx(1.5 + 0.8 * drift_m, abs=0.05),
     )
     assert float(box["last_seen"]) - float(box["first_seen"]) > 15  # on both lines
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from seafind_ros.navigation import frames
+from seafind_ros.navigation import axes
 from seafind_ros.simulation.recording import make, true_position
 from seafind_ros.sources.channels import ALTITUDE, DVL, FIX, NAV_STS, ODOMETRY, PINGS, ROW_SIDES, SMARC
 
@@ -33,7 +33,7 @@ def as_nav_sts(survey):
         if channel != ODOMETRY:
             return [(time_s, channel, body)] * (channel not in (FIX, ALTITUDE))
         pose = survey.map_from_body(time_s)
-        ned = frames.ENU_FROM_NED @ pose @ frames.FLU_FROM_FRD
+        ned = axes.ENU_FROM_NED @ pose @ axes.FLU_FROM_FRD
         places = [make("cola2_msgs/DecimalLatLon", *at) for at in (true_position(survey, *pose[:2, 3]), survey.origin)]
         position = make("cola2_msgs/NED", *ned[:3, 3])
         turn = make("cola2_msgs/RPY", *Rotation.from_matrix(ned[:3, :3]).as_euler("xyz"))

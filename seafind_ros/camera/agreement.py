@@ -18,7 +18,7 @@ from seafind_ros.camera.sync import StereoFrame
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.records import SECOND_NS
 from seafind_ros.core.settings import CameraSettings
-from seafind_ros.navigation import frames
+from seafind_ros.geometry import transforms
 
 MAX_AGE_NS = 2 * SECOND_NS  # of the last searched frame
 NAVIGATION_ERROR_PX = 10  # between the two views, at most
@@ -57,7 +57,7 @@ class SecondViews:
         if decoded.partner and contradicts(decoded.partner, decoded, outline, height_m, tallest_m):
             return True
         if footprint.range_source == "stereo":
-            above_seabed_m = footprint.box.centre_m[2] - decoded.stereo_frame.map_from_camera[2, 3] + height_m
+            above_seabed_m = footprint.box.centre_m[2] - decoded.stereo_frame.local_from_camera[2, 3] + height_m
             tallest_m = max(above_seabed_m, 0) + STEREO_HEIGHT_MARGIN_M
         return any(contradicts(view, decoded, outline, height_m, tallest_m) for view in self._earlier_views())
 
@@ -132,12 +132,12 @@ def contradicts(other: DecodedFrame, decoded: DecodedFrame, outline: Array, heig
 def _seabed_warp(
     other: DecodedFrame, decoded: DecodedFrame, centre_px: Array, height_m: float, tallest_m: float
 ) -> _Warp | None:
-    """None without calibrations, or if the two views differ too much in scale to be matched."""
+    """None without calibrations, or if the two views lie too far apart or differ too much in scale to be matched."""
     points_px = centre_px + np.array([[0, 0], [STEP_PX, 0], [0, STEP_PX], [0, 0]])
     top_m = max(height_m - tallest_m, 0.4 * height_m)
     below_camera_m = np.array([[height_m], [height_m], [height_m], [top_m]])
     seen = _transfer(points_px / decoded.detail.shape[::-1], below_camera_m, decoded.stereo_frame, other.stereo_frame)
-    if seen is None:
+    if seen is None or np.abs(seen[0] - 0.5).max() > 1:
         return None
     foot_px, across_px, down_px, top_px = seen * other.detail.shape[::-1]
     linear = np.column_stack([across_px - foot_px, down_px - foot_px]) / STEP_PX
@@ -150,9 +150,9 @@ def _transfer(points: Array, below_camera_m: Array, source: StereoFrame, target:
     """Where the target frame shows these points of the source. Both are in normalised coordinates."""
     if source.lens is None or target.lens is None:
         return None
-    directions = lens.rays(source.lens, points) @ source.map_from_camera[:3, :3].T
-    points_m = source.map_from_camera[:3, 3] + directions / -directions[:, 2:] * below_camera_m
-    return lens.project(target.lens, frames.apply(np.linalg.inv(target.map_from_camera), points_m))
+    directions = lens.rays(source.lens, points) @ source.local_from_camera[:3, :3].T
+    points_m = source.local_from_camera[:3, 3] + directions / -directions[:, 2:] * below_camera_m
+    return lens.project(target.lens, transforms.apply(np.linalg.inv(target.local_from_camera), points_m))
 
 
 def _within_other_view(region: Array, other: DecodedFrame, warp: _Warp, origin_px: Array) -> Array:

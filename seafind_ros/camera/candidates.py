@@ -12,7 +12,8 @@ from seafind_ros.camera.regions import Region, find_regions
 from seafind_ros.camera.scorer import Scores
 from seafind_ros.camera.threshold import AdaptiveThreshold, Thresholds
 from seafind_ros.core.arrays import Array
-from seafind_ros.core.results import NO_SCORE, Detection
+from seafind_ros.core.observations import Observation
+from seafind_ros.core.results import NO_SCORE
 from seafind_ros.geometry.boxes import SeabedBox
 
 MASKED_SCORE = np.float32(NO_SCORE + 1)  # It is above NO_SCORE, which marks a frame that was not searched.
@@ -95,7 +96,7 @@ class Findings:
         """Ground that scores too high to be taken as clear, whether or not it is reported."""
         return [candidate.box for candidate in self.candidates if candidate.box and not candidate.transient]
 
-    def detections(self, projection: Projection, threshold: AdaptiveThreshold) -> tuple[Detection, ...]:
+    def detections(self, projection: Projection, threshold: AdaptiveThreshold) -> tuple[Observation, ...]:
         detections = []
         for candidate in self.candidates:
             if candidate.strong and not candidate.rejected:

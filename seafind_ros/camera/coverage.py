@@ -47,5 +47,5 @@ def with_coverage(
         frame,
         ground=points(outline_m),
         hidden=projection.hidden_cells(findings.valid, height_m),
-        doubts=tuple((*box.centre_m[:2], box.size_m[0] / 2) for box in uncleared),
+        uncleared=tuple((*box.centre_m[:2], box.size_m[0] / 2) for box in uncleared),
     )

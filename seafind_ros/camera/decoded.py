@@ -74,7 +74,9 @@ class DecodedFrame:
 
     def result(self, status: str = "") -> FrameResult:
         """The frame's result, with nothing found yet."""
-        return FrameResult(self.stereo_frame.left.stamp_ns, self.stereo_frame.left.name, status or self.status)
+        left = self.stereo_frame.left
+        own_ns = left.stamp_ns - left.clock_offset_ns
+        return FrameResult(own_ns, left.name, status or self.status, clock_offset_ns=left.clock_offset_ns)
 
     @cached_property
     def detail(self) -> Array:
@@ -91,5 +93,7 @@ class DecodedFrame:
         except MessageError as error:  # The left frame is still worth having.
             self.faults.append(MessageError(f"right frame {stereo_frame.right.name}: {error}"))
             return None
-        pose = stereo_frame.map_from_camera @ stereo_frame.rig.left_from_right
-        return DecodedFrame(replace(stereo_frame, lens=stereo_frame.rig.right, rig=None, map_from_camera=pose), picture)
+        pose = stereo_frame.local_from_camera @ stereo_frame.rig.left_from_right
+        return DecodedFrame(
+            replace(stereo_frame, lens=stereo_frame.rig.right, rig=None, local_from_camera=pose), picture
+        )

@@ -23,6 +23,7 @@ from seafind_ros.camera.scorer import Scorer
 from seafind_ros.camera.selection import FrameSelector
 from seafind_ros.camera.sync import StereoFrame
 from seafind_ros.camera.threshold import Thresholds
+from seafind_ros.camera.tracking import Tracker
 from seafind_ros.camera.views import Views
 from seafind_ros.camera.visibility import Visibility
 from seafind_ros.core.arrays import Array
@@ -57,6 +58,7 @@ class Detector:
         self.density = self._prior = model.prior_density()
         self._lock = Lock()  # A service may replace the density while a frame is being learned.
         self._overflight = Overflight()
+        self._tracker = Tracker()
         self._motion = MotionGate()
         self._last_searched: DecodedFrame | None = None
         if settings.density.restore:
@@ -107,12 +109,15 @@ class Detector:
         candidates = find_candidates(scores, valid, thresholds, projection, height_m, second_views)
         findings = Findings(scores, valid, thresholds, candidates)
 
-        # Report the detections, and what ground was searched down to what size.
+        # Follow each detection from the frame before.
+        observations = self._tracker.follow(decoded, findings.detections(projection, self.density.threshold))
+
+        # Report them, and what ground was searched down to what size.
         frame = replace(
             decoded.result(),
             score=findings.score,
             threshold=thresholds.report,
-            detections=findings.detections(projection, self.density.threshold),
+            observations=observations,
             latent=tuple(decoded.codes[0].latent.tolist()),
             moved=self.mask.moved_frames > 0,
         )
@@ -165,4 +170,5 @@ class Detector:
         other.mask = copy(self.mask)
         other.selector = copy(self.selector)
         other._overflight = copy(self._overflight)  # noqa: SLF001
+        other._tracker = copy(self._tracker)  # noqa: SLF001
         return other

@@ -35,7 +35,7 @@ class MotionGate:
 
     def admits(self, decoded: DecodedFrame, step_m: float) -> bool:
         if decoded.stereo_frame.has_pose:
-            return self._has_moved(decoded.stereo_frame.map_from_camera[:2, 3], step_m)
+            return self._has_moved(decoded.stereo_frame.local_from_camera[:2, 3], step_m)
         return self._has_changed(pictures.sketch(decoded.picture.pixels))
 
     def _has_moved(self, position_m: Array, step_m: float) -> bool:

@@ -31,7 +31,7 @@ class Overflight:
     def is_over_object(self, decoded: DecodedFrame, camera: CameraSettings) -> bool:
         if self._object_m is None:
             return False
-        if dist(decoded.stereo_frame.map_from_camera[:2, 3], self._object_m) > camera.max_size_m:
+        if dist(decoded.stereo_frame.local_from_camera[:2, 3], self._object_m) > camera.max_size_m:
             return False
         if self._seabed is None:
             return True
@@ -55,7 +55,7 @@ class Overflight:
         if cover <= LARGE_FRACTION or not decoded.stereo_frame.has_pose:
             self._object_m = None
         elif findings.score >= findings.thresholds.report:
-            self._object_m = decoded.stereo_frame.map_from_camera[:2, 3]
+            self._object_m = decoded.stereo_frame.local_from_camera[:2, 3]
 
 
 def _cover(findings: Findings) -> float:

@@ -8,21 +8,22 @@ import numpy as np
 
 from seafind_ros.camera import lens, pictures
 from seafind_ros.camera.decoded import DecodedFrame
+from seafind_ros.camera.patches import seabed_patch
 from seafind_ros.camera.regions import Region
 from seafind_ros.camera.stereo import StereoRange
 from seafind_ros.camera.sync import StereoFrame
+from seafind_ros.camera.threshold import object_log_odds
 from seafind_ros.core.arrays import Array
-from seafind_ros.core.results import Detection
+from seafind_ros.core.observations import Observation
 from seafind_ros.core.settings import Settings
+from seafind_ros.geometry import transforms
 from seafind_ros.geometry.boxes import Point, SeabedBox
 from seafind_ros.geometry.coverage import CELL_M
-from seafind_ros.navigation import frames
+from seafind_ros.navigation.mounts import MIN_RAY_SINE
 
 SEABED_SLOPE = 0.15  # one sigma: how far the seabed departs from level, away from the altimeter's spot
 OUTLINE_SIGMA = 0.01  # of the range
-ASSUMED_MOUNT_SIGMA_M = 0.7
 ALTIMETER_SIGMA = 0.03  # of the altitude
-MIN_RAY_SINE = 0.15  # of the shallowest angle at which a ray is followed to the seabed
 FRAME = np.array([[0, 0], [0.5, 0], [1, 0], [1, 0.5], [1, 1], [0.5, 1], [0, 1], [0, 0.5]])  # its outline
 _CROSS = np.array([[0.45, 0.5], [0.55, 0.5], [0.5, 0.45], [0.5, 0.55]])  # a tenth of the frame each way
 
@@ -35,7 +36,7 @@ class Footprint:
 
 
 def ground_outline_m(stereo_frame: StereoFrame, height_m: float | None) -> Array | None:
-    """The ground that a frame shows, in the map. None without a pose, a calibration or a height."""
+    """The ground that a frame shows, in the local frame. None without a pose, a calibration or a height."""
     if not stereo_frame.has_pose:
         return None
     return _on_level(stereo_frame, FRAME, height_m)
@@ -45,14 +46,14 @@ def _on_level(stereo_frame: StereoFrame, points: Array, height_m: float | None) 
     rays = _descending_rays(stereo_frame, points)
     if rays is None or not height_m:
         return None
-    return stereo_frame.map_from_camera[:3, 3] + rays * height_m
+    return stereo_frame.local_from_camera[:3, 3] + rays * height_m
 
 
 def _descending_rays(stereo_frame: StereoFrame, points: Array) -> Array | None:
-    """Each point's ray in the map, scaled to descend one metre. None if any is too shallow to follow."""
+    """Each point's ray in the local frame, scaled to descend one metre. None if any is too shallow to follow."""
     if stereo_frame.lens is None:
         return None
-    directions = lens.rays(stereo_frame.lens, points) @ stereo_frame.map_from_camera[:3, :3].T
+    directions = lens.rays(stereo_frame.lens, points) @ stereo_frame.local_from_camera[:3, :3].T
     if not (-directions[:, 2] > MIN_RAY_SINE * np.linalg.norm(directions, axis=1)).all():
         return None
     return directions / -directions[:, 2:]
@@ -101,13 +102,13 @@ class Projection:
         if measured is None:
             return None
         point_m, sigma_m = measured
-        map_from_camera = self._stereo_frame.map_from_camera
-        return float(map_from_camera[2, 3] - frames.apply(map_from_camera, point_m)[2]), sigma_m
+        local_from_camera = self._stereo_frame.local_from_camera
+        return float(local_from_camera[2, 3] - transforms.apply(local_from_camera, point_m)[2]), sigma_m
 
     def footprint(self, outline: Array) -> Footprint | None:
         """None without a calibration or a range."""
         stereo_frame = self._stereo_frame
-        camera_m = stereo_frame.map_from_camera[:3, 3]
+        camera_m = stereo_frame.local_from_camera[:3, 3]
         rays = _descending_rays(stereo_frame, outline)
         if rays is None:
             return None
@@ -129,7 +130,7 @@ class Projection:
         errors_m = (
             height_sigma_m * off_nadir,
             height_m * (1 + off_nadir**2) * np.hypot(attitude_sigma_rad, OUTLINE_SIGMA),
-            ASSUMED_MOUNT_SIGMA_M if stereo_frame.mount_assumed else 0.0,
+            stereo_frame.shared_sigma_m,
         )
         box = SeabedBox.around(camera_m + rays * height_m, float(np.linalg.norm(errors_m)))
         return Footprint(box, float(height_m * np.hypot(1, off_nadir)), source)
@@ -142,7 +143,7 @@ class Projection:
         length_m = box.size_m[0]
         return length_m <= camera.max_size_m and (region.cut or length_m >= camera.min_size_m)
 
-    def detection(self, region: Region, footprint: Footprint | None, rarity: float, heat: Array) -> Detection:
+    def detection(self, region: Region, footprint: Footprint | None, rarity: float, heat: Array) -> Observation:
         """`heat` is the frame's anomaly map, from 0 to 1."""
         stereo_frame = self._stereo_frame
         picture = self._decoded.picture
@@ -150,10 +151,11 @@ class Projection:
         x0, y0, x1, y1 = (np.array([low, high]) * picture.size_px).ravel().tolist()
         box = footprint.box if footprint and stereo_frame.has_pose else None
         thumbnail, heatmap = pictures.thumbnails(picture.pixels, heat, low, high)
-        return Detection(
+        return Observation(
             box_px=(x0, y0, x1, y1),
             score=region.score,
             rarity=rarity,
+            log_odds=object_log_odds(rarity),
             cut=region.cut,
             thumbnail=thumbnail,
             heatmap=heatmap,
@@ -161,7 +163,9 @@ class Projection:
             range_m=footprint.range_m if footprint else None,
             size_m=footprint.box.size_m if footprint else None,
             box=box,
-            earth=stereo_frame.anchor.locate(box) if box and stereo_frame.anchor else None,
+            shared_sigma_m=stereo_frame.shared_sigma_m,
+            patch=seabed_patch(self._decoded, box) if box and not region.cut else None,
+            earth=stereo_frame.earth.locate(box) if box and stereo_frame.earth else None,
         )
 
     @cached_property

@@ -20,6 +20,8 @@ MEDIAN_STEP = 0.1
 SCALE_STEP = 0.015
 FAINT_OBJECTS_PER_CLEAR_ONE = 0.5
 SCALE_LIMITS = (0.5, 1.3)  # times the model's own scale, so that no field of debris can hide itself
+# From a fit as in benchmarks/whole_dives.py. The prior is for a survey in which 2.2% of the frames hold an object.
+PRIOR_LOG_ODDS, LOG_ODDS_BY_RARITY, MAX_RARITY = -7.75, 1.27, 9.0
 
 
 @dataclass(frozen=True)
@@ -86,3 +88,8 @@ class Thresholds:
         if region.score >= self.report:
             return True
         return self.large_fraction is not None and bool(region.patches.mean() > self.large_fraction)
+
+
+def object_log_odds(rarity: float) -> float:
+    """That one sighting of this rarity is an object."""
+    return PRIOR_LOG_ODDS + LOG_ODDS_BY_RARITY * min(rarity, MAX_RARITY)

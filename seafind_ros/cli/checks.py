@@ -47,10 +47,13 @@ def doctor(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Where the dive's results will go: ~/seafind.")
     ] = None,
+    recording: Annotated[
+        Path | None, typer.Option(help="A bag of the vehicle's own topics, to check what they claim.")
+    ] = None,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
-    """Check a vehicle before launch: provider, models, baseline, disk and DDS."""
+    """Check a vehicle before launch: provider, models, baseline, navigation, disk and DDS."""
     from seafind_ros.core.settings import load_both
     from seafind_ros.preflight.doctor import FAIL, check
 
@@ -60,7 +63,7 @@ def doctor(
     sidescan_model = sidescan_model or _named(node.sidescan_model)
     output = output or Path(node.output or "~/seafind").expanduser()
     failed = []
-    for name, verdict, text in check(model, baseline, sidescan_model, output, settings):
+    for name, verdict, text in check(model, baseline, sidescan_model, output, settings, recording):
         typer.echo(f"{verdict:8}{name}: {text}")
         if verdict == FAIL:
             failed.append(name)

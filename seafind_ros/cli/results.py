@@ -19,12 +19,12 @@ def report(
     from seafind_ros.papers.latents import embedding
     from seafind_ros.review.verdicts import apply_review, read_review
 
-    with rewriting(folder) as logbook:
-        logbook.fusion.settle()
+    with rewriting(folder) as manager:
+        manager.settle()
         if review:
-            apply_review(read_review(review), logbook)
-        write_results(logbook, folder, embedding)
-        remarks = logbook.remarks()
+            apply_review(read_review(review), manager)
+        write_results(manager, folder, embedding)
+        remarks = manager.remarks()
     show_contacts(folder)
     warn(*remarks)
 

@@ -3,28 +3,31 @@
 import json
 import sqlite3
 import zlib
-from collections import deque
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import TypeAdapter
 
-from seafind_ros.contacts.contact import Contact, Sensor
+from seafind_ros.contacts.contact import Contact
+from seafind_ros.contacts.migrations import MIGRATIONS
 from seafind_ros.core.errors import OutputError
 from seafind_ros.core.files import whole
-from seafind_ros.core.results import Change, Detection, FrameResult, SwathResult
+from seafind_ros.core.observations import Observation
+from seafind_ros.core.results import FrameResult, Result
 from seafind_ros.geometry.coverage import BLOCK, Cells, Coverage, Key
-from seafind_ros.navigation.navigator import Navigator
-from seafind_ros.navigation.tie import Knot
+from seafind_ros.navigation.knots import Knot
+from seafind_ros.navigation.navigator import NavigationState, Navigator
 from seafind_ros.navigation.track import COLUMNS
 
 FILE = "dive.sqlite"
-FORMAT_VERSION = 2
-MAX_WAITING = 20_000  # rows, while the disk is full
+FORMAT_VERSION = 3
+MAX_WAITING_BYTES = 200 << 20  # while the disk is full. What does not fit is counted, and remarked on.
+ROW_BYTES = 1500
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE dive (id TEXT NOT NULL, state TEXT NOT NULL);
@@ -33,160 +36,149 @@ CREATE TABLE frames (
   smallest_px REAL, smallest_m REAL
 );
 CREATE TABLE swaths (id INTEGER PRIMARY KEY, stamp_ns INTEGER, side TEXT, confidence REAL, east_m REAL, north_m REAL);
-CREATE TABLE detections (id INTEGER PRIMARY KEY, turn INTEGER, contact INTEGER, json TEXT);
-CREATE INDEX detections_by_turn ON detections (turn);
+CREATE TABLE observations (id INTEGER PRIMARY KEY, result INTEGER, contact INTEGER, json TEXT);
+CREATE INDEX observations_by_result ON observations (result);
 CREATE TABLE pictures (id INTEGER PRIMARY KEY, thumbnail BLOB, heatmap BLOB);
-CREATE TABLE coverage (sensor TEXT, x INTEGER, y INTEGER, run_m REAL, zlib BLOB, PRIMARY KEY (sensor, x, y));
+CREATE TABLE coverage (sensor TEXT, x INTEGER, y INTEGER, time_s REAL, zlib BLOB, PRIMARY KEY (sensor, x, y));
 CREATE TABLE contacts (id INTEGER PRIMARY KEY, json TEXT);
-CREATE TABLE track (id INTEGER PRIMARY KEY, stamp_ns REAL, run_m REAL, east_m REAL, north_m REAL, up_m REAL);
+CREATE TABLE track (id INTEGER PRIMARY KEY, time_s REAL, run_m REAL, east_m REAL, north_m REAL, up_m REAL);
 CREATE TABLE knots (id INTEGER PRIMARY KEY, json TEXT);
 PRAGMA user_version = {FORMAT_VERSION};
 """
-_FROM_VERSION_1 = """
-BEGIN;
-ALTER TABLE frames ADD COLUMN smallest_px REAL;
-ALTER TABLE frames ADD COLUMN smallest_m REAL;
-PRAGMA user_version = 2;
-COMMIT;
-"""
-_CONTACT, _KNOT, _DETECTION, _CHANGE = map(TypeAdapter[Any], (Contact, Knot, Detection, Change))
+_CONTACT, _KNOT, _OBSERVATION, _NAVIGATION = map(TypeAdapter[Any], (Contact, Knot, Observation, NavigationState))
+
+Row = tuple[Any, ...]
+
+
+class StoredFrame(NamedTuple):
+    number: int  # counted along the dive, together with the swaths
+    result: FrameResult  # without pictures
+    contacts: list[int | None]  # that each observation went to
 
 
 class Store:
-    def __init__(self, path: Path | None, dive: str | None = None) -> None:
-        """Open the file, or given a dive, start it. `self.dive` says whose it is. With no path, nothing lasts."""
+    def __init__(self, path: Path | None, dive: str | None = None, drift: float = 0.01) -> None:
+        """Open the file, or given a dive, start it. `self.dive` says whose it is. With no path, nothing lasts.
+
+        A store of an earlier format is migrated, for which `drift` must be the one that its dive used.
+        """
         self.path = path
-        self._waiting: deque[tuple[str, tuple[Any, ...]]] = deque(maxlen=MAX_WAITING)
+        self._waiting = defaultdict[str, list[Row]](list)  # by table
         self._pictures: dict[int, tuple[bytes, bytes]] = {}  # those not yet written
+        self._waiting_bytes = self._lost = 0
+        self._has_failed = False
         if dive is None and not (path and path.is_file()):
             raise OutputError(f"{path} does not exist: give the folder of a dive's results")
         with self._guard("open"):
             self._db = sqlite3.connect(path or ":memory:")
-            version = self._db.execute("PRAGMA user_version").fetchone()[0]
-            if version > FORMAT_VERSION:
-                raise OutputError(f"{path} has store format {version}; this seafind reads up to {FORMAT_VERSION}")
-            if version == 0 and dive is not None:
-                self._db.executescript(_SCHEMA)
-                self._db.execute("INSERT INTO dive VALUES (?, '{}')", (dive,))
-                self._db.commit()
-            if version == 1:
-                self._db.executescript(_FROM_VERSION_1)
+            self._bring_up_to_date(dive, drift)
             self.dive, state = self._db.execute("SELECT * FROM dive").fetchone()
             self.state: dict[str, Any] = json.loads(state)  # small things, rewritten at each commit
 
-    def add_frame(self, turn: int, frame: FrameResult) -> None:
-        latent = np.array(frame.latent, "<f2").tobytes()
-        row = (turn, frame.stamp_ns, frame.name, frame.status, frame.score, frame.threshold, latent)
-        self._waiting.append(("frames", (*row, frame.smallest_px, frame.smallest_m)))
-
-    def add_swath(self, turn: int, swath: SwathResult) -> None:
-        row = (turn, swath.stamp_ns, swath.side, swath.alignment_confidence, *(swath.offset_m or (None, None)))
-        self._waiting.append(("swaths", row))
-
-    def add_detection(
-        self, id_: int, turn: int, contact: int | None, found: Detection | Change, *, shown: bool
-    ) -> None:
-        """Its pictures are kept only if it may be `shown`."""
-        if isinstance(found, Detection):
-            text, heatmap = _DETECTION.dump_json(replace(found, thumbnail=b"", heatmap=b"")), found.heatmap
+    def add_result(self, number: int, result: Result) -> None:
+        if not self._has_room(ROW_BYTES):
+            return
+        if isinstance(result, FrameResult):
+            latent = np.array(result.latent, "<f2").tobytes()
+            row = (number, result.stamp_ns, result.name, result.status, result.score, result.threshold, latent)
+            self._waiting["frames"].append((*row, result.smallest_px, result.smallest_m))
         else:
-            text, heatmap = _CHANGE.dump_json(replace(found, thumbnail=b"")), b""
-        self._waiting.append(("detections", (id_, turn, contact, text.decode())))
-        if shown and len(self._pictures) < MAX_WAITING:
-            self._pictures[id_] = (found.thumbnail, heatmap)
+            offset_m = result.offset_m or (None, None)
+            self._waiting["swaths"].append(
+                (number, result.stamp_ns, result.side, result.alignment_confidence, *offset_m)
+            )
+
+    def add_observation(self, id_: int, result: int, contact: int | None, found: Observation, *, shown: bool) -> None:
+        """Its pictures are kept only if it may be `shown`."""
+        if self._has_room(ROW_BYTES):
+            text = _OBSERVATION.dump_json(replace(found, thumbnail=b"", heatmap=b"", patch=None), exclude_defaults=True)
+            self._waiting["observations"].append((id_, result, contact, text.decode()))
+        if shown and self._has_room(len(found.thumbnail) + len(found.heatmap)):
+            self._pictures[id_] = (found.thumbnail, found.heatmap)
+
+    def take_lost(self) -> int:
+        """How many rows and pictures there has been no room for, since this was last asked."""
+        lost, self._lost = self._lost, 0
+        return lost
 
     def commit(
-        self, navigator: Navigator, coverage: dict[Sensor, Coverage], contacts: dict[int, Contact | None]
+        self, navigator: Navigator, coverage: Mapping[str, Coverage], contacts: Mapping[int, Contact | None]
     ) -> None:
         """Make everything so far durable. None marks a contact that was merged away. A failure can be tried again."""
-        self.state |= {"frame_id": navigator.frame_id, "origin": navigator.tie.origin}
+        self.state["navigation"] = _NAVIGATION.dump_python(navigator.state, mode="json")
+        self._has_failed = True
         with self._guard("write to"), self._db:
             self._db.execute("UPDATE dive SET state = ?", (json.dumps(self.state),))
-            points, knots = (
-                self._db.execute(f"SELECT max(id) FROM {t}").fetchone()[0] or 0 for t in ("track", "knots")
-            )
-            rows = [*self._waiting, *(("pictures", (id_, *both)) for id_, both in self._pictures.items())]
-            rows += [("track", (i, *row)) for i, row in enumerate(navigator.track.rows(points).tolist(), points)]
-            rows += [
-                ("knots", (i, _KNOT.dump_json(k).decode())) for i, k in enumerate(navigator.tie.knots[knots:], knots)
-            ]
-            rows += [("contacts", (c.id, _CONTACT.dump_json(c).decode())) for c in contacts.values() if c]
-            rows += [
-                ("coverage", (sensor, *key, run_m, _packed(ground.blocks[key])))
-                for sensor, ground in coverage.items()
-                for key, run_m in ground.changed.items()
-            ]
-            self._db.executemany("DELETE FROM contacts WHERE id = ?", [(id_,) for id_, c in contacts.items() if not c])
-            for table, row in rows:
-                self._db.execute(f"REPLACE INTO {table} VALUES ({','.join('?' * len(row))})", row)
+            self._db.executemany("DELETE FROM contacts WHERE id = ?", [(id_,) for id_ in contacts if not contacts[id_]])
+            for table, rows in (self._waiting | self._changed_rows(navigator, coverage, contacts)).items():
+                if rows:
+                    self._db.executemany(f"REPLACE INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
         self._waiting.clear()
         self._pictures.clear()
+        self._waiting_bytes, self._has_failed = 0, False
 
     def restore(self, navigator: Navigator) -> None:
-        """Give the navigator its stored track and tie."""
-        navigator.frame_id = self.state.get("frame_id", "")
-        navigator.track.extend(np.array(self._all("SELECT * FROM track")).reshape(-1, COLUMNS + 1)[:, 1:])
-        if origin := self.state.get("origin"):
-            navigator.tie.origin, navigator.tie.knots = tuple(origin), self._parsed("knots", _KNOT)
+        """Give the navigator all that it had at the last commit."""
+        with self._guard("read"):
+            state = _NAVIGATION.validate_json(json.dumps(self.state.get("navigation", {})))
+        track = np.array(self._all("SELECT * FROM track")).reshape(-1, COLUMNS + 1)[:, 1:]
+        navigator.restore(state, track, self._parsed("knots", _KNOT))
 
     def contacts(self) -> list[Contact]:
         return self._parsed("contacts", _CONTACT)
 
     def recent(self, count: int) -> list[tuple[int, str, float]]:
-        """Stamp, side and score of the last frames and of the last swaths."""
-        query = "SELECT stamp_ns, {} FROM {} ORDER BY id DESC LIMIT ?"
-        found = [
-            self._all(query.format(*names), count)
-            for names in (("'', score", "frames"), ("side, confidence", "swaths"))
-        ]
-        return [row for rows in found for row in rows[::-1]]
+        """The identities of the last frames and of the last swaths."""
+        frames = self._all("SELECT stamp_ns, '', score FROM frames ORDER BY id DESC LIMIT ?", count)
+        swaths = self._all("SELECT stamp_ns, side, confidence FROM swaths ORDER BY id DESC LIMIT ?", count)
+        return frames[::-1] + swaths[::-1]
 
-    def frames(self, after: int = 0) -> Iterator[tuple[int, FrameResult, list[int | None]]]:
-        """Each frame's turn, its result without pictures, and the contact that each detection went to."""
+    def frames(self, after: int = 0) -> Iterator[StoredFrame]:
         with self._guard("read"):
-            for turn, stamp_ns, name, status, score, threshold, latent, smallest_px, smallest_m in self._db.execute(
+            for number, stamp_ns, name, status, score, threshold, latent, smallest_px, smallest_m in self._db.execute(
                 "SELECT * FROM frames WHERE id > ?", (after,)
             ):
-                rows = self._all("SELECT json, contact FROM detections WHERE turn = ?", turn)
-                detections = tuple(_DETECTION.validate_json(text) for text, _ in rows)
+                rows = self._all("SELECT json, contact FROM observations WHERE result = ?", number)
                 frame = FrameResult(
                     stamp_ns,
                     name,
                     status,
                     score,
                     threshold,
-                    detections,
+                    tuple(_OBSERVATION.validate_json(text) for text, _ in rows),
                     smallest_px=smallest_px,
                     smallest_m=smallest_m,
                     latent=tuple(np.frombuffer(latent, "<f2").tolist()),
                 )
-                yield turn, frame, [id_ for _, id_ in rows]
+                yield StoredFrame(number, frame, [id_ for _, id_ in rows])
 
-    def swaths(self, after: int = 0) -> list[Any]:
+    def swaths(self, after: int = 0) -> list[Row]:
         return self._all("SELECT * FROM swaths WHERE id > ?", after)
 
-    def pictures(self, detection: int) -> tuple[bytes, bytes]:
+    def pictures(self, observation: int) -> tuple[bytes, bytes]:
         """Its thumbnail and heatmap. Empty if a full disk lost them."""
-        stored = self._all("SELECT thumbnail, heatmap FROM pictures WHERE id = ?", detection)
-        return self._pictures.get(detection) or (stored[0] if stored else (b"", b""))
+        stored = self._all("SELECT thumbnail, heatmap FROM pictures WHERE id = ?", observation)
+        return self._pictures.get(observation) or (stored[0] if stored else (b"", b""))
 
-    def unplaced(self, most: int) -> list[tuple[int, str, float, str | None]]:
-        """Number, frame, score and reason of the best detections that went to no contact."""
-        query = """SELECT detections.id, name, json_extract(json, '$.score') AS own, json_extract(json, '$.reason')
-                   FROM detections JOIN frames ON frames.id = turn JOIN pictures ON pictures.id = detections.id
+    def without_contact(self, count: int) -> list[tuple[int, str, float, str | None]]:
+        """Number, frame, score and reason of the best boxes that have a picture and went to no contact."""
+        query = """SELECT observations.id, name, json_extract(json, '$.score') AS own, json_extract(json, '$.reason')
+                   FROM observations JOIN frames ON frames.id = result JOIN pictures ON pictures.id = observations.id
                    WHERE contact IS NULL ORDER BY own DESC LIMIT ?"""
-        return self._all(query, most)
+        return self._all(query, count)
 
-    def block(self, sensor: Sensor, key: Key) -> Cells | None:
-        rows = self._all("SELECT zlib FROM coverage WHERE sensor = ? AND x = ? AND y = ?", sensor, *key)
+    def block(self, source: str, key: Key) -> Cells | None:
+        rows = self._all("SELECT zlib FROM coverage WHERE sensor = ? AND x = ? AND y = ?", source, *key)
+        if not rows:
+            return None
         with self._guard("read"):
-            planes = np.frombuffer(zlib.decompress(rows[0][0]), np.uint8).reshape(2, BLOCK, BLOCK) if rows else None
-        return None if planes is None else Cells(key[0] * BLOCK, key[1] * BLOCK, *planes.copy())
+            planes = np.frombuffer(zlib.decompress(rows[0][0]), np.uint8).reshape(2, BLOCK, BLOCK)
+        return Cells(key[0] * BLOCK, key[1] * BLOCK, *planes.copy())
 
-    def blocks(self, sensor: Sensor) -> list[tuple[Key, float]]:
-        """Each with the distance run when it was last swept."""
-        rows = self._all("SELECT x, y, run_m FROM coverage WHERE sensor = ?", sensor)
-        return [((x, y), run_m) for x, y, run_m in rows]
+    def blocks(self, source: str) -> list[tuple[Key, float]]:
+        """Each with the time at which it was last swept."""
+        rows = self._all("SELECT x, y, time_s FROM coverage WHERE sensor = ?", source)
+        return [((x, y), time_s) for x, y, time_s in rows]
 
     def move_to(self, path: Path) -> None:
         """Put a store that began without a file into one."""
@@ -198,6 +190,45 @@ class Store:
 
     def close(self) -> None:
         self._db.close()
+
+    def _bring_up_to_date(self, dive: str | None, drift: float) -> None:
+        version = self._db.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT_VERSION:
+            raise OutputError(f"{self.path} has store format {version}; this seafind reads up to {FORMAT_VERSION}")
+        if version == 0 and dive is not None:
+            self._db.executescript(_SCHEMA)
+            self._db.execute("INSERT INTO dive VALUES (?, '{}')", (dive,))
+            self._db.commit()
+        elif 0 < version < FORMAT_VERSION:
+            with self._db:
+                self._db.execute("BEGIN")
+                for earlier in range(version, FORMAT_VERSION):
+                    MIGRATIONS[earlier](self._db, drift)
+                self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+    def _has_room(self, size_bytes: int) -> bool:
+        if self._has_failed and self._waiting_bytes + size_bytes > MAX_WAITING_BYTES:
+            self._lost += 1
+            return False
+        self._waiting_bytes += size_bytes
+        return True
+
+    def _changed_rows(
+        self, navigator: Navigator, coverage: Mapping[str, Coverage], contacts: Mapping[int, Contact | None]
+    ) -> dict[str, list[Row]]:
+        points, knots = (self._all(f"SELECT coalesce(max(id) + 1, 0) FROM {one}")[0][0] for one in ("track", "knots"))
+        new_knots = navigator.georeference.knots[knots:]
+        return {
+            "pictures": [(id_, *both) for id_, both in self._pictures.items()],
+            "track": [(id_, *row) for id_, row in enumerate(navigator.track.rows(points).tolist(), points)],
+            "knots": [(id_, _KNOT.dump_json(knot).decode()) for id_, knot in enumerate(new_knots, knots)],
+            "contacts": [(one.id, _CONTACT.dump_json(one).decode()) for one in contacts.values() if one],
+            "coverage": [
+                (source, *key, time_s, _packed(ground.blocks[key]))
+                for source, ground in coverage.items()
+                for key, time_s in ground.changed.items()
+            ],
+        }
 
     def _all(self, query: str, *values: object) -> list[Any]:
         with self._guard("read"):
@@ -211,8 +242,17 @@ class Store:
     def _guard(self, verb: str) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, zlib.error, ValueError, TypeError) as error:
+        except (sqlite3.Error, zlib.error, ValueError, TypeError, KeyError) as error:
             raise OutputError(f"cannot {verb} the store {self.path}: {str(error).splitlines()[0]}") from error
+
+
+def stored_dive(folder: Path) -> str | None:
+    """The id of the dive whose store is in a folder, which is left as it is. None if no store can be read."""
+    try:
+        with closing(sqlite3.connect(f"{(folder / FILE).resolve().as_uri()}?mode=rw", uri=True)) as db:
+            return str(db.execute("SELECT id FROM dive").fetchone()[0])
+    except (sqlite3.Error, TypeError):
+        return None
 
 
 def _packed(cells: Cells) -> bytes:

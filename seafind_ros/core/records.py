@@ -24,8 +24,17 @@ class Decoder(Protocol):
         """Reduced by a whole factor, while its longer side stays at least this."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Timed:
+    """What is known of a reading's time, beside its stamp."""
+
+    arrival_ns: int | None = None  # at the node or the recorder, by its own clock
+    clock_offset_ns: int = 0  # what has been added to the sensor's own stamp, to give navigation's time
+    stamp_sigma_s: float = 0.0
+
+
 @dataclass(frozen=True)
-class Frame:
+class Frame(Timed):
     side: Side
     stamp_ns: int
     frame_id: str
@@ -34,8 +43,8 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """A lens. Its matrix maps to shares of the image's width and height, so it holds at any binning."""
+class Calibration(Timed):
+    """A lens. Its matrix maps to normalised image coordinates, from 0 to 1, so it holds at any binning."""
 
     side: Side
     stamp_ns: int
@@ -46,10 +55,11 @@ class Calibration:
     rig_from_camera: Array | None  # 4 x 4, where the stereo calibration gives it
     aspect: float  # width by height of the images that it is for
     port_index: float = 1.0  # the refraction at a flat port that the calibration leaves out
+    remark: str = ""  # on what was repaired
 
 
 @dataclass(frozen=True)
-class Ping:
+class Ping(Timed):
     """One side of a ping. Sample i starts at a slant range of (first + i) steps."""
 
     side: Side
@@ -63,16 +73,18 @@ class Ping:
 
 
 @dataclass(frozen=True)
-class Odometry:
+class Odometry(Timed):
     stamp_ns: int
     frame_id: str
     body_frame_id: str
     position_m: Array
     quaternion: Array  # x, y, z, w
+    variance_m2: float | None = None  # of the position, on its worse horizontal axis
+    velocity_m_s: Array | None = None  # in the vehicle's frame
 
 
 @dataclass(frozen=True)
-class Fix:
+class Fix(Timed):
     stamp_ns: int
     frame_id: str
     latitude: float
@@ -81,7 +93,7 @@ class Fix:
 
 
 @dataclass(frozen=True)
-class Altitude:
+class Altitude(Timed):
     stamp_ns: int
     frame_id: str
     range_m: float
@@ -89,12 +101,20 @@ class Altitude:
 
 @dataclass(frozen=True)
 class Mount:
+    """A sensor's place on the vehicle, or odometry's in the map."""
+
     parent: str
     child: str
     parent_from_child: Array  # 4 x 4
 
 
-Record = Frame | Calibration | Ping | Odometry | Fix | Altitude | Mount
+Reading = Frame | Calibration | Ping | Odometry | Fix | Altitude
+Record = Reading | Mount
+
+
+def is_map_frame(frame_id: str) -> bool:
+    """Whether it is named as the frame above odometry's is."""
+    return frame_id.rpartition("/")[2].startswith(("map", "world"))
 
 
 def stamp_text(stamp_ns: int) -> str:

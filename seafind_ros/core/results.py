@@ -1,42 +1,31 @@
-"""What a detector says of one frame or swath. Messages and result files are both made from these."""
+"""What a pipeline says of one frame or swath. Messages and result files are both made from these."""
 
+from collections import Counter
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
+from seafind_ros.core.observations import Observation
 from seafind_ros.core.records import Side
-from seafind_ros.geometry.boxes import EarthBox, Point, SeabedBox
+from seafind_ros.geometry.boxes import Point
 from seafind_ros.geometry.coverage import Cells
 
 NO_SCORE = -20.0  # of a frame that was not searched; every other score is higher
 
 
 @dataclass(frozen=True)
-class Detection:
-    box_px: tuple[float, float, float, float]  # x0, y0, x1, y1 in the original image
-    score: float
-    rarity: float  # minus the log of how often a frame of clean seabed scores this high
-    cut: bool  # by the frame's edge, so that the size is only a least size
-    thumbnail: bytes  # JPEG
-    heatmap: bytes  # JPEG of the anomaly map over the thumbnail's ground
-    range_source: str = ""  # stereo or altimeter; empty if neither gave a range
-    range_m: float | None = None
-    size_m: tuple[float, float] | None = None
-    box: SeabedBox | None = None  # None without a pose
-    earth: EarthBox | None = None  # None without a fix or a datum too
-    reason: str = ""  # made, if it looks made; novel, if it is unlike this dive's seabed; or both
-
-
-@dataclass(frozen=True)
 class FrameResult:
-    stamp_ns: int
+    source: ClassVar[str] = "camera"
+
+    stamp_ns: int  # the image's own
     name: str
     status: str  # searched, or why not: skipped, dropped, blank, too_far, unreadable, paused
     score: float = NO_SCORE
     threshold: float = 0.0
-    detections: tuple[Detection, ...] = ()
-    ground: tuple[Point, ...] = ()  # the outline of what it shows, in odometry, if it was searched or dropped
-    doubts: tuple[Point, ...] = ()  # east, north and radius of each part of it that is not plainly clear
+    observations: tuple[Observation, ...] = ()
+    ground: tuple[Point, ...] = ()  # the outline of what it shows, in the local frame, if it was searched or dropped
+    uncleared: tuple[Point, ...] = ()  # east, north and radius of each part of it that is not plainly clear
     hidden: tuple[Point, ...] = ()  # the middle of each cell of that ground that the mask hides
     smallest_px: float | None = None  # the length of the smallest object that it could have shown
     smallest_m: float | None = None  # the same; None without a calibration or a height
@@ -45,35 +34,70 @@ class FrameResult:
     moved: bool = True  # until the view has changed once, what touches the frame's edge may be the vehicle's own
     lost: int = 0  # frames since the one before that never arrived
     remarks: tuple[str, ...] = ()  # what its positions rest on that a reader should know
+    clock_offset_ns: int = 0  # from the camera's clock to navigation's
+
+    @property
+    def navigation_ns(self) -> int:
+        return self.stamp_ns + self.clock_offset_ns
 
     @property
     def is_clear(self) -> bool:
         """Whether its ground counts as searched."""
         return self.status == "searched" and not self.obscured
 
-    def cells(self) -> Cells:
-        """Its share of the coverage, if it has `ground`."""
+    @property
+    def cells(self) -> Cells | None:
+        """Its share of the coverage."""
+        if not self.ground:
+            return None
         cells = Cells.within(np.array(self.ground), self.smallest_m, np.reshape(self.hidden, (-1, 3)))
         return cells if self.is_clear else cells.unsearched()
 
+    @property
+    def identity(self) -> tuple[int, str, float]:
+        """What tells it from every other result, though a clock that is set back can repeat a stamp."""
+        return self.stamp_ns, "", self.score
 
-@dataclass(frozen=True)
-class Change:
-    kind: str  # appeared or disappeared
-    score: float  # log odds
-    method: str  # image or objects
-    box: SeabedBox  # in the present dive's odometry
-    earth: EarthBox | None
-    baseline: EarthBox  # in the baseline's navigation
-    thumbnail: bytes  # JPEG
+    def tally(self) -> Counter[str]:
+        tally = Counter({"frames": 1, self.status: 1, "lost": self.lost, "obscured": int(self.obscured)})
+        for observation in self.observations:
+            tally["boxes"] += 1
+            if observation.box:
+                tally["placed"] += 1
+            else:
+                tally["no_pose" if observation.size_m else "no_range"] += 1
+        return tally
+
+    def may_be_vehicle(self, observation: Observation) -> bool:
+        return observation.cut and not self.moved
 
 
 @dataclass(frozen=True)
 class SwathResult:
-    stamp_ns: int
+    source: ClassVar[str] = "sidescan"
+
+    stamp_ns: int  # of its last ping, on navigation's clock
     side: Side
     cells: Cells
     alignment_confidence: float = 0.0
     offset_m: tuple[float, float] | None = None  # east and north, from the present navigation to the baseline's
-    changes: tuple[Change, ...] = ()
+    observations: tuple[Observation, ...] = ()
     remarks: tuple[str, ...] = ()
+
+    @property
+    def navigation_ns(self) -> int:
+        return self.stamp_ns
+
+    @property
+    def identity(self) -> tuple[int, str, float]:
+        return self.stamp_ns, self.side, self.alignment_confidence
+
+    def tally(self) -> Counter[str]:
+        return Counter(swaths=1)
+
+    def may_be_vehicle(self, _observation: Observation) -> bool:
+        return False
+
+
+Result = FrameResult | SwathResult
+SOURCES = (FrameResult.source, SwathResult.source)

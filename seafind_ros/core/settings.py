@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
 from seafind_ros.core.errors import SettingsError
@@ -18,10 +18,16 @@ def _refuse_switch(value: object) -> object:
     return value
 
 
+def _check_datum(datum: tuple[float, ...]) -> tuple[float, ...]:
+    if abs(datum[0]) > 90 or abs(datum[1]) > 180:  # noqa: PLR2004
+        raise ValueError("should be a latitude from -90 to 90, then a longitude from -180 to 180")
+    return datum
+
+
 ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 Number = Annotated[float, BeforeValidator(_refuse_switch)]
 MountPose = tuple[Number, Number, Number, Number, Number, Number]
-Datum = tuple[Annotated[Number, Field(ge=-90, le=90)], Annotated[Number, Field(ge=-180, le=180)]]
+Datum = Annotated[tuple[Number, ...], Field(min_length=2, max_length=3), AfterValidator(_check_datum)]
 
 
 def _check_sizes(group: Any) -> Any:
@@ -162,15 +168,16 @@ class PaperSettings(Group):
 class NavigationSettings(Group):
     axes: Annotated[Literal["auto", "enu", "ned"], ANY_CASE] = Field(
         default="auto",
-        description="Odometry's axes. auto reads a frame named ned or *_ned as NED, and any other as ENU.",
+        description="Odometry's axes. auto goes by a name that ends in ned or enu, or by mounts, depth and fixes.",
     )
     body_axes: Annotated[Literal["auto", "flu", "frd"], ANY_CASE] = Field(
         default="auto",
-        description="The vehicle's axes. auto goes by the endings _flu, _frd and _fsd; else FRD under NED.",
+        description="The vehicle's axes. auto goes by the endings _flu, _frd and _fsd; else it is upright.",
     )
     datum: Datum | None = Field(
         default=None,
-        description="Latitude and longitude of odometry's origin, for a vehicle that publishes no fix.",
+        description="Latitude and longitude of odometry's origin, or of map's if /tf gives map to odom, for a vehicle "
+        "that publishes no fix. A third number is the true bearing of that frame's north axis, in degrees.",
         examples=[[-35.07, 150.73]],
     )
     crs: str = Field(
@@ -201,13 +208,21 @@ class NavigationSettings(Group):
 
 
 class ClockSettings(Group):
-    """For a sensor whose clock is set apart from navigation's."""
+    """For a sensor whose clock is set apart from navigation's. One that is set, even to 0, is not checked."""
 
-    camera_s: Number = Field(default=0.0, description="Seconds to add to the camera's stamps to get navigation's time.")
-    sidescan_s: Number = Field(default=0.0, description="Likewise, for the sidescan's stamps.")
-    odometry_s: Number = Field(default=0.0, description="Likewise, for odometry's stamps.")
-    fix_s: Number = Field(default=0.0, description="Likewise, for the fixes' stamps.")
-    altitude_s: Number = Field(default=0.0, description="Likewise, for the altimeter's stamps.")
+    camera_s: Number | None = Field(
+        default=None,
+        description="Seconds to add to the camera's stamps to get navigation's time. Unset, the times of arrival tell.",
+        examples=[37.0],
+    )
+    sidescan_s: Number | None = Field(default=None, description="Likewise, for the sidescan's stamps.", examples=[0.0])
+    odometry_s: Number | None = Field(default=None, description="Likewise, for odometry's stamps.", examples=[0.0])
+    fix_s: Number | None = Field(default=None, description="Likewise, for the fixes' stamps.", examples=[0.0])
+    altitude_s: Number | None = Field(default=None, description="Likewise, for the altimeter's stamps.", examples=[0.0])
+
+    @property
+    def camera_ns(self) -> int:
+        return round((self.camera_s or 0) * 1e9)
 
 
 class MountSettings(Group):
@@ -234,7 +249,9 @@ class ContactSettings(Group):
         default=0.5, ge=0, le=1, description="Contacts below this are stored but not reported."
     )
     max_drift_m: Number = Field(
-        default=2.0, ge=0, description="The most drift between two passes over which sightings are joined."
+        default=2.0,
+        ge=0,
+        description="The most drift between two passes over which sightings are joined by their positions alone.",
     )
 
 

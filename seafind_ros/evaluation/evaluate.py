@@ -21,7 +21,7 @@ from seafind_ros.evaluation.echoes import Echoes
 from seafind_ros.evaluation.figures import Figure
 from seafind_ros.evaluation.inserted import in_frames
 from seafind_ros.evaluation.labelled import Evaluation
-from seafind_ros.outputs.folder import open_logbook
+from seafind_ros.outputs.folder import open_dive_results
 from seafind_ros.replay import Summary, replay
 from seafind_ros.sidescan.tiles import Grid, Tile
 from seafind_ros.sources.dive import open_dive
@@ -76,9 +76,13 @@ def _with_inserted_echoes(search: Search, settings: Settings) -> Evaluation:
     summary = search(
         settings=settings, alter=lambda swath: replace(swath, tile=echoes.added(swath.tile), regridded=None)
     )
-    logbook = open_logbook(summary.output)
-    with closing(logbook.store):
-        found_m = [contact.estimate.box.centre_m[:2] for contact in logbook.ranked() if contact.kind == "appeared"]
+    manager = open_dive_results(summary.output)
+    with closing(manager.store):
+        found_m = [
+            contact.best.passes[0].estimate.box.centre_m[:2]
+            for contact in manager.ranked()
+            if contact.kind == "appeared"
+        ]
     return replace(echoes.evaluation(np.array(found_m)), remarks=summary.remarks)
 
 

@@ -18,13 +18,13 @@ from seafind_ros.camera.sync import StereoFrame, StereoSync
 from seafind_ros.camera.visibility import VIEW_PX, Visibility
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import DiveError
+from seafind_ros.core.pipeline import Faults
 from seafind_ros.core.progress import Progress
 from seafind_ros.core.records import WORKING_PX, Picture
 from seafind_ros.core.results import FrameResult
 from seafind_ros.core.settings import Settings
 from seafind_ros.evaluation.figures import Figure, proportion, rate
 from seafind_ros.evaluation.labelled import Evaluation
-from seafind_ros.halves import Faults
 from seafind_ros.replay import records, suited
 from seafind_ros.simulation.noise import pick
 from seafind_ros.simulation.painting import Finish, any_light, paint
@@ -64,7 +64,7 @@ def in_frames(dive: Dive, model: Path | None, settings: Settings, progress: Prog
             faults.add(str(fault))
         if visibility is not None:
             searched += 1
-            boxes += len(frame.detections)
+            boxes += len(frame.observations)
             frame_length_m = Projection(decoded, settings).length_m(detector.height.metres(decoded.stereo_frame))
             trials.add(frame, decoded, visibility, frame_length_m, index / dive.frame_count)
     grid, overall = recalls(trials.outcomes)
@@ -147,7 +147,7 @@ def is_found(
     trial = detector.frozen_copy()
     # The other views do not hold the object, so they are not asked.
     stereo_frame = replace(decoded.stereo_frame, left=replace(decoded.stereo_frame.left, decode=decode), rig=None)
-    boxes = [found.box_px for found in trial.process(stereo_frame).frame.detections]
+    boxes = [found.box_px for found in trial.process(stereo_frame).frame.observations]
     gaps = np.reshape(boxes, (-1, 2, 2)).mean(axis=1) - centre * decoded.picture.size_px
     return bool((np.abs(gaps).max(axis=1) < (length / 2 + 0.015) * max(decoded.picture.size_px)).any())
 

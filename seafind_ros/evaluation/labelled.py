@@ -11,13 +11,13 @@ import pymap3d
 from scipy.spatial.distance import cdist
 
 from seafind_ros.compare import Compared
-from seafind_ros.contacts.logbook import Logbook
+from seafind_ros.contacts.manager import ContactManager
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import DiveError
 from seafind_ros.core.settings import Settings
 from seafind_ros.evaluation.figures import Figure, Ranking, at_threshold, matched
 from seafind_ros.geometry.coverage import CELL_M, Cover
-from seafind_ros.outputs.folder import open_logbook
+from seafind_ros.outputs.folder import open_dive_results
 from seafind_ros.outputs.tables import DETECTIONS, FRAMES
 from seafind_ros.papers.difference import active
 from seafind_ros.sources.labels import BOXES, frame_key
@@ -71,9 +71,9 @@ def of_frames(run: Path, labels: list[Row], prevalence: float | None) -> Evaluat
     for box in _rows(run / DETECTIONS):
         found[box["frame"].removeprefix("./")].append([float(box[column]) for column in CORNERS])
     hits = sum(_hits(found[name], rows) for name, rows in truths.items())
-    logbook = open_logbook(run)
-    with closing(logbook.store):
-        figures = at_threshold(hits, sum(map(len, found.values())), len(labels), len(frames), _hectares(logbook))
+    manager = open_dive_results(run)
+    with closing(manager.store):
+        figures = at_threshold(hits, sum(map(len, found.values())), len(labels), len(frames), _hectares(manager))
     return Evaluation([ranking.figure(), *figures], ranking)
 
 
@@ -89,11 +89,11 @@ def of_contacts(run: Path, labels: list[Row], min_change_confidence: float) -> E
     """A change is labelled in the baseline's navigation."""
     latitudes, longitudes = _numbers(labels, PLACES).T
     scores, fits, reported = [], [], []
-    logbook = open_logbook(run)
-    with closing(logbook.store):
-        standing = {contact.id for contact in logbook.ranked()}
-        for contact in logbook.ranked(every=True):
-            earth = contact.baseline or logbook.placed(contact).earth
+    manager = open_dive_results(run)
+    with closing(manager.store):
+        standing = {contact.id for contact in manager.ranked()}
+        for contact in manager.ranked(every=True):
+            earth = contact.baseline or manager.placed(contact).earth
             if earth is None:
                 continue
             east_m, north_m, _ = pymap3d.geodetic2enu(
@@ -108,8 +108,8 @@ def of_contacts(run: Path, labels: list[Row], min_change_confidence: float) -> E
             np.array(scores),
             np.array(fits, bool).reshape(len(scores), len(labels)),
             np.array(reported, bool),
-            logbook.tally["searched"],
-            _hectares(logbook),
+            manager.tally["searched"],
+            _hectares(manager),
         )
 
 
@@ -158,8 +158,8 @@ def _allow(labels: list[Row], kind: str) -> Array:
     return np.isin(_kinds(labels), ("", kind))
 
 
-def _hectares(logbook: Logbook) -> float:
-    return float(max(ground.counts[Cover.COMPARED] for ground in logbook.coverage.values()) * CELL_M**2 / HECTARE_M2)
+def _hectares(manager: ContactManager) -> float:
+    return float(max(ground.counts[Cover.COMPARED] for ground in manager.coverage.values()) * CELL_M**2 / HECTARE_M2)
 
 
 def _rows(path: Path) -> list[dict[str, str]]:

@@ -1,12 +1,13 @@
 """Rectangles on the seabed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import dist
 
 import cv2
 import numpy as np
 
 from seafind_ros.core.arrays import Array
+from seafind_ros.geometry.transforms import PlanarTransform
 
 Point = tuple[float, float, float]
 
@@ -17,7 +18,7 @@ def points(rows: Array) -> tuple[Point, ...]:
 
 @dataclass(frozen=True)
 class SeabedBox:
-    """In odometry, as east, north and up. Its sigma leaves out the error of odometry itself."""
+    """In metres east, north and up. Its sigma leaves out the error of navigation."""
 
     corners_m: tuple[Point, ...]  # four, anticlockwise from above
     sigma_m: float
@@ -46,10 +47,17 @@ class SeabedBox:
         sides = dist(*self.corners_m[:2]), dist(*self.corners_m[1:3])
         return max(sides), min(sides)
 
-    def gap_m(self, other: "SeabedBox", shift_m: Array) -> float:
-        """How far this box is from the other, once that is shifted. Zero if they overlap."""
+    def transformed(self, transform: PlanarTransform) -> "SeabedBox":
+        corners_m = points(transform.points(np.array(self.corners_m)))
+        return replace(self, corners_m=corners_m[::-1] if transform.mirrored else corners_m)
+
+    def moved(self, shift_m: complex) -> "SeabedBox":
+        return self.transformed(PlanarTransform(shift_m=shift_m))
+
+    def gap_m(self, other: "SeabedBox") -> float:
+        """How far this box is from the other. Zero if they overlap."""
         own = np.array(self.corners_m)[:, :2]
-        differences = (np.array(other.corners_m)[:, None, :2] + shift_m - own).reshape(-1, 2)
+        differences = (np.array(other.corners_m)[:, None, :2] - own).reshape(-1, 2)
         # Two convex shapes are as far apart as the set of their differences is from zero.
         return max(0.0, -cv2.pointPolygonTest(cv2.convexHull(differences.astype(np.float32)), (0, 0), measureDist=True))
 

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from seafind_ros.core.arrays import Array
+from seafind_ros.geometry.transforms import PlanarTransform
 
 CELL_M = 0.25
 BLOCK = 256  # cells a side
@@ -33,7 +34,7 @@ class Cover(IntEnum):
 
 @dataclass(frozen=True)
 class Cells:
-    """A raster in odometry, whose rows run from south to north. `west` and `south` count cells from the origin."""
+    """A raster whose rows run from south to north. `west` and `south` count cells from the origin."""
 
     west: int
     south: int
@@ -57,6 +58,22 @@ class Cells:
     def unsearched(self) -> "Cells":
         """The same ground, as only passed over."""
         return Cells(self.west, self.south, np.minimum(self.cover, np.uint8(Cover.UNJUDGED)))
+
+    def transformed(self, transform: PlanarTransform) -> "Cells":
+        """The same ground in another frame, to the nearest cell."""
+        if transform == PlanarTransform() or not self.cover.size:
+            return self
+        corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * self.cover.shape[::-1]
+        moved = transform.points((corners + np.array([self.west, self.south])) * CELL_M) / CELL_M
+        low, high = np.floor(moved.min(axis=0)).astype(int), np.ceil(moved.max(axis=0)).astype(int)
+        matrix = cv2.getAffineTransform(
+            (corners[:3] - 0.5).astype(np.float32), (moved[:3] - low - 0.5).astype(np.float32)
+        )
+
+        def warped(plane: Array) -> Array:
+            return cv2.warpAffine(plane, matrix, (high - low).tolist(), flags=cv2.INTER_NEAREST)
+
+        return Cells(int(low[0]), int(low[1]), warped(self.cover), None if self.levels is None else warped(self.levels))
 
     def by_size(self) -> Iterator[tuple[float | None, Array]]:
         """The camera's searched cells, as a mask for each size that they were searched down to."""
@@ -99,13 +116,13 @@ class Coverage:
     def __init__(self, load: Callable[[Key], Cells | None] = lambda _: None, counts: Iterable[int] = ()) -> None:
         self._load = load
         self.blocks: dict[Key, Cells] = {}
-        self.changed: dict[Key, float] = {}  # each with the distance run when it was last swept
+        self.changed: dict[Key, float] = {}  # each with the time at which it was last swept
         self.counts = np.array(list(counts) or [0] * (max(Cover) + 1))  # of cells, by cover
 
     def block(self, key: Key) -> Cells | None:
         return self.blocks.get(key) or self._load(key)
 
-    def add(self, cells: Cells, run_m: float, *, by_level: bool = False) -> None:
+    def add(self, cells: Cells, time_s: float, *, by_level: bool = False) -> None:
         """`by_level` lets a higher level count where the cover is the same."""
         rows, columns = cells.cover.shape
         spans = (
@@ -128,7 +145,7 @@ class Coverage:
             if cells.levels is not None and block.levels is not None:
                 block.levels[own][better] = cells.levels[part][better]
             self.blocks.pop(key, None)
-            self.blocks[key], self.changed[key] = block, run_m
+            self.blocks[key], self.changed[key] = block, time_s
 
     def stored(self) -> None:
         """The changed blocks are safe, so the least recent can go."""

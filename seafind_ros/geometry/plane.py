@@ -8,6 +8,7 @@ import pymap3d
 from seafind_ros.core.arrays import Array
 
 MAX_REACH_M = 3e6  # from the origin. Lengths there are 12% short, and at the horizon they vanish.
+CONVERGED_M = 1e-3
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class LocalPlane:
             latitude, longitude, height_m = pymap3d.enu2geodetic(
                 east_m, north_m, up_m, self.latitude, self.longitude, 0
             )
-            if np.abs(height_m).max(initial=0) < 1:
+            if np.abs(height_m).max(initial=0) < CONVERGED_M:
                 break
             up_m = up_m - height_m
         return np.stack([latitude, longitude], axis=-1)

@@ -11,7 +11,8 @@ import numpy as np
 import pymap3d
 
 from seafind_ros.contacts.contact import Contact, State
-from seafind_ros.contacts.logbook import Logbook, Reported
+from seafind_ros.contacts.manager import ContactManager
+from seafind_ros.contacts.placement import Placed
 from seafind_ros.core.errors import ContactError
 from seafind_ros.core.records import SECOND_NS
 
@@ -34,19 +35,19 @@ def dive_tag(dive: str) -> int:
     return zlib.crc32(dive.encode()) & 0xFFFF
 
 
-def next_report(logbook: Logbook) -> tuple[int, bytes] | None:
+def next_report(manager: ContactManager) -> tuple[int, bytes] | None:
     """The best contact that was never sent; or else the best whose state or position has changed since it was."""
-    standing = {contact.id for contact in logbook.ranked()}
-    for contact in sorted(logbook.ranked(every=True), key=lambda contact: contact.sent is not None):
+    standing = {contact.id for contact in manager.ranked()}
+    for contact in sorted(manager.ranked(every=True), key=lambda contact: contact.sent is not None):
         if not contact.sent and contact.id not in standing:
             continue
-        reported = logbook.placed(contact)
-        if reported.earth is None:
+        placed = manager.placed(contact)
+        if placed.earth is None:
             continue
-        latitude, longitude, _ = reported.earth.centre
+        latitude, longitude, _ = placed.earth.centre
         if _is_news(contact, latitude, longitude):
-            logbook.fusion.keep(replace(contact, sent=(contact.state, latitude, longitude)))
-            return contact.id, encode(reported, logbook.store.dive)
+            manager.association.keep(replace(contact, sent=(contact.state, latitude, longitude)))
+            return contact.id, encode(placed, manager.store.dive)
     return None
 
 
@@ -58,20 +59,20 @@ def _is_news(contact: Contact, latitude: float, longitude: float) -> bool:
     return sent_state != contact.state or hypot(east_m, north_m) > MOVED_M
 
 
-def encode(reported: Reported, dive: str) -> bytes:
+def encode(placed: Placed, dive: str) -> bytes:
     """In the present dive's navigation."""
-    contact, earth = reported.contact, reported.earth
+    contact, earth = placed.contact, placed.earth
     if earth is None:
         raise ContactError(f"contact {contact.id} has no latitude or longitude yet")
     latitude, longitude, depth_m = earth.centre
     flags = KINDS.index(contact.kind) | STATES.index(contact.state) << STATE_SHIFT
-    if contact.estimate.cut:
+    if placed.cut:
         flags |= CUT_FLAG
     body = _BODY.pack(
         round(latitude * STEPS_PER_DEGREE),
         round(longitude * STEPS_PER_DEGREE),
         int(np.clip(round(DEPTH_STEPS_PER_M * depth_m), 0, 0xFFFF)),
-        *map(_length_byte, (earth.sigma_m, *contact.estimate.box.size_m)),
+        *map(_length_byte, (earth.sigma_m, *(placed.size_m or (0, 0)))),
         round(255 * contact.confidence),
         flags,
         min(contact.sightings("camera"), 15) << 4 | min(contact.sightings("sidescan"), 15),
@@ -80,10 +81,10 @@ def encode(reported: Reported, dive: str) -> bytes:
     return _framed(CONTACT, dive, contact.id, body)
 
 
-def thumbnail(logbook: Logbook, id_: int, max_bytes: int) -> bytes:
+def thumbnail(manager: ContactManager, id_: int, max_bytes: int) -> bytes:
     """The largest WebP that fits, at a quality that is still worth looking at."""
-    contact = logbook.fusion.find(id_)
-    stored = logbook.store.pictures(contact.best.picture)[0]
+    contact = manager.association.find(id_)
+    stored = manager.store.pictures(contact.best.picture)[0]
     picture = cv2.imdecode(np.frombuffer(stored, np.uint8), cv2.IMREAD_COLOR) if stored else None
     if picture is None:
         raise ContactError(f"contact {id_} has no picture")
@@ -92,7 +93,7 @@ def thumbnail(logbook: Logbook, id_: int, max_bytes: int) -> bytes:
         small = cv2.resize(picture, size.tolist(), interpolation=cv2.INTER_AREA)
         for quality in (80, 50, 25):
             webp = cv2.imencode(".webp", small, [cv2.IMWRITE_WEBP_QUALITY, quality])[1].tobytes()
-            frame = _framed(THUMBNAIL, logbook.store.dive, contact.id, webp)
+            frame = _framed(THUMBNAIL, manager.store.dive, contact.id, webp)
             if len(frame) <= max_bytes:
                 return frame
     raise ContactError(f"the smallest thumbnail of contact {id_} takes {len(frame)} bytes")

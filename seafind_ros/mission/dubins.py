@@ -1,6 +1,6 @@
 """Dubins paths, for a vehicle that cannot turn tighter than a radius. Points are complex: east + i north."""
 
-from cmath import exp, phase, polar
+from cmath import exp, polar
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import acos, asin, ceil, pi, tau
@@ -8,6 +8,7 @@ from math import acos, asin, ceil, pi, tau
 import numpy as np
 
 from seafind_ros.core.arrays import Array
+from seafind_ros.geometry.transforms import angle_of
 
 Pose = tuple[complex, float]  # position, and heading anticlockwise from east
 STEP_M, STEP_RAD = 1.0, pi / 12
@@ -63,7 +64,7 @@ def _candidates(start: Pose, end: Pose, radius_m: float) -> Iterator[Array]:
         if same_side and apart_m <= 4 * radius_m:
             to_middle = bearing + first_side * acos(apart_m / (4 * radius_m))
             middle = _Circle(first.centre + 2 * radius_m * exp(1j * to_middle), -first_side, radius_m)
-            entering = phase(middle.centre - first.centre) + first_side * pi / 2
-            exiting = phase(middle.centre - last.centre) + first_side * pi / 2
+            entering = angle_of(middle.centre - first.centre) + first_side * pi / 2
+            exiting = angle_of(middle.centre - last.centre) + first_side * pi / 2
             arcs = [first.arc(start_heading, entering), middle.arc(entering, exiting), last.arc(exiting, end_heading)]
             yield np.concatenate(arcs)

@@ -1,46 +1,94 @@
-"""The vehicle's path, and the distance run along it."""
+"""The vehicle's path, on a clock that never goes back."""
 
 from array import array
 from bisect import bisect_right
+from dataclasses import dataclass, field
 from math import dist
+from typing import NamedTuple
 
 import numpy as np
 
 from seafind_ros.core.arrays import Array
-from seafind_ros.navigation.history import SET_BACK_NS
+from seafind_ros.core.records import SECOND_NS
 
 STEP_M = 0.5  # coarse enough that jitter while hovering adds no distance
-COLUMNS = 5  # stamp, distance run, east, north, up
+EPOCH_SLACK_S = 2.0
+
+
+@dataclass
+class Epoch:
+    """A stretch of stamps in which the clock was not set back."""
+
+    first_s: float
+    last_s: float
+    offset_s: float
+
+
+@dataclass
+class Timeline:
+    """The dive's time is navigation's, in seconds, plus however far its clock has been set back."""
+
+    epochs: list[Epoch] = field(default_factory=list)
+
+    def advance(self, stamp_ns: int) -> float:
+        """To the stamp of the newest odometry. Returns the dive's time."""
+        stamp_s = stamp_ns / SECOND_NS
+        if not self.epochs:
+            self.epochs.append(Epoch(stamp_s, stamp_s, 0.0))
+        epoch = self.epochs[-1]
+        if stamp_s < epoch.last_s:
+            epoch = Epoch(stamp_s, stamp_s, epoch.last_s + epoch.offset_s + 0.1 - stamp_s)
+            self.epochs.append(epoch)
+        epoch.last_s = stamp_s
+        return stamp_s + epoch.offset_s
+
+    def time_s(self, stamp_ns: int) -> float:
+        """A result may still come from before the clock was set back."""
+        stamp_s = stamp_ns / SECOND_NS
+        for epoch in reversed(self.epochs):
+            if epoch.first_s - EPOCH_SLACK_S <= stamp_s <= epoch.last_s + EPOCH_SLACK_S:
+                return stamp_s + epoch.offset_s
+        return stamp_s + (self.epochs[-1].offset_s if self.epochs else 0)
+
+
+class TrackPoint(NamedTuple):
+    time_s: float
+    run_m: float
+    east_m: float  # in the local frame
+    north_m: float
+    up_m: float
+
+
+COLUMNS = len(TrackPoint._fields)
 
 
 class Track:
-    """Packed, since a long dive has tens of thousands of points. Stamps are kept on a clock that never goes back."""
+    """Packed, since a long dive has tens of thousands of points."""
 
     def __init__(self) -> None:
         self._values = array("d")
-        self._set_back_ns = 0.0
 
     def __len__(self) -> int:
         return len(self._values) // COLUMNS
 
-    def add(self, stamp_ns: int, position_m: list[float]) -> None:
+    def add(self, time_s: float, position_m: list[float]) -> float:
+        """Returns the distance that this adds to the run."""
         if not self._values:
-            self._values.extend([stamp_ns, 0.0, *position_m])
-            return
-        last_ns, run_m, *last_m = self._values[-COLUMNS:]
-        if stamp_ns + self._set_back_ns < last_ns - SET_BACK_NS:
-            self._set_back_ns = last_ns - stamp_ns
-        if stamp_ns + self._set_back_ns > last_ns and (step_m := dist(position_m, last_m)) >= STEP_M:
-            self._values.extend([stamp_ns + self._set_back_ns, run_m + step_m, *position_m])
+            self._values.extend([time_s, 0.0, *position_m])
+            return 0.0
+        _, run_m, *last_m = self._values[-COLUMNS:]
+        step_m = dist(position_m, last_m)
+        if step_m < STEP_M:
+            return 0.0
+        self._values.extend([time_s, run_m + step_m, *position_m])
+        return step_m
 
-    def run_m(self, stamp_ns: int | None = None) -> float:
-        """The distance run by this stamp, or by now."""
-        index = len(self)
-        if stamp_ns is not None:
-            index = bisect_right(
-                range(index), stamp_ns + self._set_back_ns, key=lambda row: self._values[row * COLUMNS]
-            )
-        return self._values[max(index - 1, 0) * COLUMNS + 1] if self._values else 0.0
+    def at(self, time_s: float = np.inf) -> TrackPoint:
+        """The last point by this moment, or by now."""
+        if not self._values:
+            return TrackPoint(time_s, 0, 0, 0, 0)
+        index = max(bisect_right(range(len(self)), time_s, key=lambda row: self._values[row * COLUMNS]) - 1, 0)
+        return TrackPoint(*self._values[index * COLUMNS : (index + 1) * COLUMNS])
 
     def rows(self, start: int = 0) -> Array:
         return np.array(self._values[max(start, 0) * COLUMNS :]).reshape(-1, COLUMNS)

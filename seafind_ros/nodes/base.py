@@ -2,9 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable
-from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sized
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -20,13 +18,11 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Header
 from std_srvs.srv import SetBool
 
-from seafind_ros.contacts import store
 from seafind_ros.core import settings
 from seafind_ros.core.dives import dive_folder, new_dive_id
-from seafind_ros.core.errors import OutputError, SeafindError
+from seafind_ros.core.errors import SeafindError
+from seafind_ros.core.pipeline import Health
 from seafind_ros.core.records import SECOND_NS, Record
-from seafind_ros.inference.session import fallback_warning
-from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.nodes.inputs import LATCHED, OTHER_DEPTH, Inputs
 from seafind_ros.nodes.watch import DiveClock, Watch
 from seafind_ros.sources.channels import Channel, Message
@@ -40,19 +36,18 @@ DIVE_CLOCK, DIVE_CLOCK_REACHED = "dive_clock", "dive_clock/reached"
 DIVE_CLOCK_QOS = QoSProfile(depth=OTHER_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
-@dataclass(frozen=True)
-class Health:
-    warnings: list[str] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
-    figures: dict[str, object] = field(default_factory=dict)
-
-
 def parameter_values(node: Node) -> dict[str, Any]:
     return {name: p.value for name, p in node.get_parameters_by_prefix("").items() if p.value is not None}
 
 
 def described(error: Exception) -> str:
     return str(error) if isinstance(error, SeafindError | OSError) else repr(error)
+
+
+def _level(errors: Sized, troubles: Sized) -> bytes:
+    if errors:
+        return DiagnosticStatus.ERROR
+    return DiagnosticStatus.WARN if troubles else DiagnosticStatus.OK
 
 
 def _drain(executor: SingleThreadedExecutor) -> None:
@@ -106,16 +101,6 @@ class SeafindNode(LifecycleNode):
         self._recent[" ".join(re.findall(r"[a-z_/]+", text)[:4])] = self.dive_clock.now_s(), text
         self._faults += 1
         self.get_logger().warning(text, throttle_duration_sec=RECENT_S)
-
-    def provider_warnings(self, provider: str) -> list[str]:
-        warning = fallback_warning(provider, self.settings.inference)
-        return [warning] if warning else []
-
-    def resume(self, navigator: Navigator) -> None:
-        """After a restart, take the track and the fixes so far from the dive's store."""
-        with suppress(OutputError), closing(store.Store(self.folder / store.FILE)) as stored:
-            if stored.dive == self.dive:
-                stored.restore(navigator)
 
     def offer(self, service: Any, name: str, act: Callable[[Any], dict[str, Any] | None]) -> None:
         """`act` returns the response's fields, or raises."""
@@ -245,10 +230,14 @@ class SeafindNode(LifecycleNode):
 
     def _publish_diagnostics(self) -> None:
         """Once a second, and at once when a new kind of trouble shows."""
-        now_s, active = time.monotonic(), self.state == "active"
-        health = self.health() if active else Health([self.state] * (not self._failure))
+        now_s, is_active = time.monotonic(), self.state == "active"
+        if is_active:
+            health = self.health()
+            health.warnings[:0] = self.watch.troubles()
+        else:
+            health = Health([] if self._failure else [self.state])
         errors = [*filter(None, [self._failure]), *health.errors]
-        lasting = [*errors, *self.watch.troubles() * active, *health.warnings]
+        lasting = [*errors, *health.warnings]
         since_s = self.dive_clock.now_s() - RECENT_S
         recent = {kind: text for kind, (at_s, text) in list(self._recent.items()) if at_s > since_s}
         for trouble in set(lasting) - self._told:
@@ -258,7 +247,7 @@ class SeafindNode(LifecycleNode):
             return
         figures, self._told_s = {"state": self.state, "dive": self.dive, "faults": self._faults} | health.figures, now_s
         status = DiagnosticStatus(
-            level=DiagnosticStatus.ERROR if errors else DiagnosticStatus.WARN if self._told else DiagnosticStatus.OK,
+            level=_level(errors, self._told),
             name=self.get_fully_qualified_name(),
             message="; ".join([*recent.values(), *lasting]) or "OK",
             hardware_id="seafind",

@@ -1,94 +1,94 @@
-"""Between the core's results and the messages that carry them."""
+"""Between the core's boxes and observations, and the messages that carry them.
+
+The core keeps places in the local frame. Messages give them in odometry's, as it stood at the message's stamp.
+"""
 
 from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
 from math import nan
 from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point
-from std_msgs.msg import Header
 
-from seafind_ros.contacts.logbook import Reported
+from seafind_ros.contacts.placement import Placed
+from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import MessageError
-from seafind_ros.core.records import SECOND_NS, stamp_text
-from seafind_ros.core.results import Detection, FrameResult
+from seafind_ros.core.records import SECOND_NS
 from seafind_ros.core.settings import NavigationSettings
 from seafind_ros.geometry.boxes import EarthBox, SeabedBox, points
-from seafind_ros.msg import Anomaly, AnomalyArray, Contact, GeoPoint
+from seafind_ros.geometry.transforms import PlanarTransform, apply
+from seafind_ros.msg import Contact, GeoPoint
 from seafind_ros.msg import SeabedBox as BoxMessage
-from seafind_ros.navigation import frames
-from seafind_ros.sources.messages import FURTHEST_M, stamp_ns
+from seafind_ros.navigation import axes
+from seafind_ros.navigation.navigator import Navigator
+from seafind_ros.sources.messages import FURTHEST_M
 
-WIDEST_GROUND_M = 500.0
-_PLAIN = ("status", "score", "threshold", "moved", "lost", "obscured")
-_PLACES, _SIZES = ("ground", "doubts", "hidden"), ("smallest_px", "smallest_m")
 _UNKNOWN = [(nan, nan, nan)] * 5
 
 
-def time_message(stamp: int) -> Time:
-    return Time(sec=stamp // SECOND_NS, nanosec=stamp % SECOND_NS)
+@dataclass(frozen=True)
+class OdometryFrame:
+    frame_id: str
+    enu_from_local: Array  # to this frame, read as east, north and up
+    settings: NavigationSettings
 
+    @staticmethod
+    def at(navigator: Navigator, stamp_ns: int, settings: NavigationSettings) -> "OdometryFrame":
+        return OdometryFrame(navigator.frame_id, navigator.odometry_from_local(navigator.time_s(stamp_ns)), settings)
 
-def anomaly_array(frame: FrameResult, camera_frame: str, map_frame: str, settings: NavigationSettings) -> AnomalyArray:
-    header = Header(stamp=time_message(frame.stamp_ns), frame_id=camera_frame)
-    anomalies = [
-        Anomaly(
-            header=header,
-            **dict(zip(("x0", "y0", "x1", "y1"), found.box_px, strict=True)),
-            score=found.score,
-            rarity=found.rarity,
-            cut=found.cut,
-            reason=found.reason,
-            range_source=found.range_source,
-            range_m=found.range_m or nan,
-            length_m=found.size_m[0] if found.size_m else nan,
-            width_m=found.size_m[1] if found.size_m else nan,
-            seabed=box_message(found.box, found.earth, map_frame, settings),
-            thumbnail=array("B", found.thumbnail),
-            heatmap=array("B", found.heatmap),
+    @property
+    def planar(self) -> PlanarTransform:
+        """The horizontal part of `enu_from_local`."""
+        return PlanarTransform(complex(*self.enu_from_local[:2, 0]), complex(*self.enu_from_local[:2, 3]))
+
+    def box_message(self, box: SeabedBox | None, earth: EarthBox | None) -> BoxMessage:
+        places_m = np.array([box.centre_m, *box.corners_m] if box else _UNKNOWN)
+        own_m = apply(axes.enu_from_map(self.frame_id, self.settings) @ self.enu_from_local, places_m)
+        centre, *corners = (Point(x=x, y=y, z=z) for x, y, z in points(own_m))
+        geo_centre, *geo_corners = (
+            GeoPoint(latitude=latitude, longitude=longitude, depth_m=depth_m)
+            for latitude, longitude, depth_m in ([earth.centre, *earth.corners] if earth else _UNKNOWN)
         )
-        for found in frame.detections
-    ]
-    places = {name: [Point(x=x, y=y, z=z) for x, y, z in getattr(frame, name)] for name in _PLACES}
-    sizes = {name: getattr(frame, name) or nan for name in _SIZES}
-    plain = {name: getattr(frame, name) for name in _PLAIN}
-    return AnomalyArray(
-        header=header,
-        anomalies=anomalies,
-        latent=frame.latent,
-        remarks=frame.remarks,
-        **places,
-        **sizes,
-        **plain,
-    )
+        return BoxMessage(
+            located=box is not None,
+            frame_id=self.frame_id,
+            centre=centre,
+            corners=corners,
+            map_sigma_m=box.sigma_m if box else nan,
+            georeferenced=earth is not None,
+            geo_centre=geo_centre,
+            geo_corners=geo_corners,
+            sigma_m=earth.sigma_m if earth else nan,
+        )
+
+    def box(self, message: BoxMessage) -> SeabedBox | None:
+        if not message.located:
+            return None
+        corners_m = np.array([(corner.x, corner.y, corner.z) for corner in message.corners])
+        check_numbers([*corners_m.flat, message.map_sigma_m or nan])
+        local_from_own = np.linalg.inv(self.enu_from_local) @ axes.enu_from_map(message.frame_id, self.settings)
+        return SeabedBox(points(apply(local_from_own, corners_m)), message.map_sigma_m)
 
 
-def frame_result(message: AnomalyArray, settings: NavigationSettings) -> FrameResult:
-    stamp, detections = stamp_ns(message.header), tuple(_detection(found, settings) for found in message.anomalies)
-    ground, doubts, hidden = (tuple((at.x, at.y, at.z) for at in getattr(message, name)) for name in _PLACES)
-    smallest_px, smallest_m = (size if size > 0 else None for size in (message.smallest_px, message.smallest_m))
-    _check([message.score, message.threshold, *message.latent, *np.ravel(ground + doubts + hidden)])
-    _check([smallest_px or 0, smallest_m or 0])
-    if ground and not 0 < np.ptp(ground, axis=0).max() < WIDEST_GROUND_M:
-        raise MessageError("its searched ground is of an impossible size")
-    return FrameResult(
-        stamp,
-        stamp_text(stamp),
-        detections=detections,
-        ground=ground,
-        doubts=doubts,
-        hidden=hidden,
-        smallest_px=smallest_px,
-        smallest_m=smallest_m,
-        latent=tuple(message.latent),
-        remarks=tuple(message.remarks),
-        **{name: getattr(message, name) for name in _PLAIN},
-    )
+def earth_box(message: BoxMessage) -> EarthBox | None:
+    if not message.georeferenced:
+        return None
+    places = np.array([(at.latitude, at.longitude, at.depth_m) for at in (message.geo_centre, *message.geo_corners)])
+    check_numbers([*places.flat, message.sigma_m])
+    centre, *corners = points(places)
+    return EarthBox(centre, tuple(corners), message.sigma_m)
 
 
-def contact_message(reported: Reported, map_frame: str, settings: NavigationSettings) -> Contact:
-    contact, box = reported.contact, reported.contact.estimate.box
+def baseline_message(earth: EarthBox | None) -> BoxMessage:
+    return OdometryFrame("", np.eye(4), NavigationSettings()).box_message(None, earth)
+
+
+def contact_message(placed: Placed, frame_id: str, settings: NavigationSettings, thumbnail: bytes = b"") -> Contact:
+    contact = placed.contact
+    length_m, width_m = placed.size_m or (nan, nan)
     return Contact(
         id=contact.id,
         merged_ids=list(contact.merged_ids),
@@ -97,80 +97,29 @@ def contact_message(reported: Reported, map_frame: str, settings: NavigationSett
         state=contact.state,
         score=contact.best.score,
         note=contact.note,
-        covariance=reported.covariance_m2.ravel(),
-        seabed=box_message(box, reported.earth, map_frame, settings),
-        baseline=box_message(None, contact.baseline, "", settings),
-        length_m=box.size_m[0],
-        width_m=box.size_m[1],
-        seen_whole=not contact.estimate.cut,
+        covariance=np.full(4, nan) if placed.covariance_m2 is None else placed.covariance_m2.ravel(),
+        seabed=OdometryFrame(frame_id, np.eye(4), settings).box_message(placed.steering, placed.earth),
+        baseline=baseline_message(contact.baseline),
+        length_m=length_m,
+        width_m=width_m,
+        seen_whole=not placed.cut,
         camera_sightings=contact.sightings("camera"),
         sidescan_sightings=contact.sightings("sidescan"),
         first_seen=time_message(contact.first_ns),
         last_seen=time_message(contact.last_ns),
+        thumbnail=byte_array(thumbnail),
     )
 
 
-def box_message(
-    box: SeabedBox | None, earth: EarthBox | None, map_frame: str, settings: NavigationSettings
-) -> BoxMessage:
-    places = np.array([box.centre_m, *box.corners_m] if box else _UNKNOWN)
-    centre, *corners = (
-        Point(x=x, y=y, z=z) for x, y, z in points(frames.apply(frames.enu_from_map(map_frame, settings), places))
-    )
-    geo_centre, *geo_corners = (
-        GeoPoint(latitude=latitude, longitude=longitude, depth_m=depth_m)
-        for latitude, longitude, depth_m in ([earth.centre, *earth.corners] if earth else _UNKNOWN)
-    )
-    return BoxMessage(
-        located=box is not None,
-        frame_id=map_frame,
-        centre=centre,
-        corners=corners,
-        map_sigma_m=box.sigma_m if box else nan,
-        georeferenced=earth is not None,
-        geo_centre=geo_centre,
-        geo_corners=geo_corners,
-        sigma_m=earth.sigma_m if earth else nan,
-    )
+def time_message(stamp_ns: int) -> Time:
+    return Time(sec=stamp_ns // SECOND_NS, nanosec=stamp_ns % SECOND_NS)
 
 
-def boxes(message: Any, settings: NavigationSettings) -> tuple[SeabedBox | None, EarthBox | None]:
-    box, earth = None, None
-    if message.located:
-        corners = np.array([(corner.x, corner.y, corner.z) for corner in message.corners])
-        _check([*corners.flat, message.map_sigma_m or nan])
-        box = SeabedBox(
-            points(frames.apply(frames.enu_from_map(message.frame_id, settings), corners)), message.map_sigma_m
-        )
-    if message.georeferenced:
-        places = np.array(
-            [(at.latitude, at.longitude, at.depth_m) for at in (message.geo_centre, *message.geo_corners)]
-        )
-        _check([*places.flat, message.sigma_m])
-        earth = EarthBox(points(places)[0], points(places)[1:], message.sigma_m)
-    return box, earth
+def byte_array(content: bytes) -> Any:
+    """A message would check `bytes` one by one."""
+    return array("B", content)
 
 
-def _check(numbers: list[float]) -> None:
+def check_numbers(numbers: Sequence[float]) -> None:
     if not np.abs(numbers).max() < FURTHEST_M:
         raise MessageError("it holds an impossible number")
-
-
-def _detection(found: Any, settings: NavigationSettings) -> Detection:
-    (box, earth), ranged = boxes(found.seabed, settings), bool(found.range_source)
-    box_px = found.x0, found.y0, found.x1, found.y1
-    _check([*box_px, found.score, found.rarity, *[found.range_m, found.length_m, found.width_m] * ranged])
-    return Detection(
-        box_px=box_px,
-        score=found.score,
-        rarity=found.rarity,
-        cut=found.cut,
-        thumbnail=bytes(found.thumbnail),
-        heatmap=bytes(found.heatmap),
-        range_source=found.range_source,
-        range_m=found.range_m if ranged else None,
-        size_m=(found.length_m, found.width_m) if ranged else None,
-        box=box,
-        earth=earth,
-        reason=found.reason,
-    )

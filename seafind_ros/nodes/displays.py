@@ -16,10 +16,13 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from seafind_ros.camera.detector import SearchResult
 from seafind_ros.camera.pictures import coloured
-from seafind_ros.contacts.logbook import Logbook
+from seafind_ros.contacts.manager import ContactManager
 from seafind_ros.core.arrays import Array
-from seafind_ros.geometry.coverage import BLOCK, CELL_M, Cover, Coverage
-from seafind_ros.navigation import frames
+from seafind_ros.geometry import transforms
+from seafind_ros.geometry.coverage import BLOCK, CELL_M, Cells, Cover, Coverage
+from seafind_ros.geometry.transforms import PlanarTransform
+from seafind_ros.navigation import axes
+from seafind_ros.nodes.convert import OdometryFrame
 from seafind_ros.nodes.inputs import LATCHED, message_type
 from seafind_ros.outputs.geojson import collection, contact_feature
 
@@ -47,7 +50,7 @@ class Display:
 def annotated(look: SearchResult, header: Header) -> Image:
     picture = look.decoded.picture
     pixels, scale = picture.pixels.copy(), np.divide(picture.pixels.shape[1::-1], picture.size_px)
-    for found in look.frame.detections:
+    for found in look.frame.observations:
         low, high = (np.reshape(found.box_px, (2, 2)) * scale).astype(int).tolist()
         cv2.rectangle(pixels, low, high, (30, 100, 255), 2)
         text = f"{found.score:.1f}" + (f"  {found.size_m[0]:.2f} m" if found.size_m else "")
@@ -63,7 +66,7 @@ def detections_2d(look: SearchResult, header: Header) -> Any:
     names = ("Detection2DArray", "Detection2D", "ObjectHypothesisWithPose")
     whole, single, result = (message_type(f"vision_msgs/msg/{name}") for name in names)
     message = whole(header=header)
-    for found in look.frame.detections:
+    for found in look.frame.observations:
         (x0, y0, x1, y1), one, guess = found.box_px, single(header=header), result()
         one.bbox.center.position.x, one.bbox.center.position.y = (x0 + x1) / 2, (y0 + y1) / 2
         one.bbox.size_x, one.bbox.size_y = x1 - x0, y1 - y0
@@ -78,6 +81,8 @@ def markers(contacts: list[Any], header: Header) -> MarkerArray:
     """For each contact message: its box, a disc of two sigmas, and a label."""
     made = [Marker(header=header, action=Marker.DELETEALL)]
     for contact in contacts:
+        if not contact.seabed.located:
+            continue
         seabed, colour = contact.seabed, _COLOURS[contact.state]
         box, disc, label = (
             Marker(header=header, ns=name, id=contact.id, type=kind, color=colour)
@@ -108,15 +113,16 @@ def fixes(contacts: list[Any], header: Header) -> Iterator[NavSatFix]:
             yield fix
 
 
-def geojson(logbook: Logbook) -> str:
-    features = (contact_feature(logbook.placed(contact), logbook) for contact in logbook.ranked())
+def geojson(manager: ContactManager) -> str:
+    features = (contact_feature(manager.placed(contact), manager) for contact in manager.ranked())
     return collection(feature for feature in features if feature["geometry"]).decode()
 
 
-def searched(coverage: Coverage, logbook: Logbook, header: Header) -> Iterator[OccupancyGrid]:
+def searched(coverage: Coverage, manager: ContactManager, header: Header) -> Iterator[OccupancyGrid]:
     """The ground around the vehicle: 0 where it was searched, 100 where it was only swept, and -1 elsewhere."""
-    rows = logbook.navigator.track.rows(len(logbook.navigator.track) - 1)
-    x, y = (rows[0, 2:4] // (BLOCK * CELL_M)).astype(int).tolist() if len(rows) else (0, 0)
+    navigator = manager.navigator
+    here = navigator.track.at()
+    x, y = (int(metres // (BLOCK * CELL_M)) for metres in (here.east_m, here.north_m))
     keys = product(*(range(middle - NEAR_BLOCKS, middle + NEAR_BLOCKS + 1) for middle in (x, y)))
     if not (blocks := [block for key in keys if (block := coverage.block((key[0], key[1])))]):
         return
@@ -124,12 +130,14 @@ def searched(coverage: Coverage, logbook: Logbook, header: Header) -> Iterator[O
     low, cover = corners.min(axis=0), np.zeros(np.ptp(corners, axis=0)[::-1] + BLOCK, np.uint8)
     for block, (x, y) in zip(blocks, corners - low, strict=True):
         cover[y : y + BLOCK, x : x + BLOCK] = block.cover
-    to_map = logbook.navigator.enu_from_map
-    cover = cover.T if to_map is frames.ENU_FROM_NED else cover
-    grid = OccupancyGrid(header=header, data=array("b", _OCCUPANCY[cover].tobytes()))
-    grid.info.resolution, (grid.info.height, grid.info.width) = CELL_M, cover.shape
-    x, y, z = frames.apply(to_map, np.append(low * CELL_M, logbook.seabed_up_m)).tolist()
-    grid.info.origin.position = Point(x=x, y=y, z=z)
+    odometry = OdometryFrame(navigator.frame_id, navigator.odometry_from_local(), manager.settings.navigation)
+    own_from_local = navigator.enu_from_map @ odometry.enu_from_local
+    is_ned = navigator.enu_from_map is axes.ENU_FROM_NED
+    cells = Cells(int(low[0]), int(low[1]), cover).transformed(PlanarTransform(mirrored=is_ned).after(odometry.planar))
+    grid = OccupancyGrid(header=header, data=array("b", _OCCUPANCY[cells.cover].tobytes()))
+    grid.info.resolution, (grid.info.height, grid.info.width) = CELL_M, cells.cover.shape
+    z_m = float(transforms.apply(own_from_local, np.array([0, 0, manager.seabed_up_m]))[2])
+    grid.info.origin.position = Point(x=cells.west * CELL_M, y=cells.south * CELL_M, z=z_m)
     yield grid
 
 

@@ -60,7 +60,11 @@ def _mount(mount: Mount) -> Message:
 
 def _odometry(odometry: Odometry, header: Any) -> Message:
     pose = Fields(pose=Fields(position=_vector(odometry.position_m), orientation=_vector(odometry.quaternion)))
-    return Message(ODOMETRY, Fields(header=header, child_frame_id=odometry.body_frame_id, pose=pose))
+    pose.covariance = np.eye(6).ravel() * (odometry.variance_m2 or 0.0)
+    twist = Fields(
+        twist=Fields(linear=_vector(np.zeros(3) if odometry.velocity_m_s is None else odometry.velocity_m_s))
+    )
+    return Message(ODOMETRY, Fields(header=header, child_frame_id=odometry.body_frame_id, pose=pose, twist=twist))
 
 
 def _fix(fix: Fix, header: Any) -> Message:

@@ -1,5 +1,6 @@
 """Subscriptions that follow their publishers' type and quality of service."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from importlib import import_module
@@ -8,6 +9,7 @@ from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
 
 from seafind_ros.msg import StaticTransforms
 from seafind_ros.sources.channels import CAMERA_INFO, CAMERAS, COMPRESSED, IMAGE, MOUNTS, Channel, Message
@@ -71,12 +73,16 @@ class Inputs:
     def _subscribe(self, channel: Channel, profile: QoSProfile) -> Any:
         images = (CAMERAS[channel.side or "left", kind].topic for kind in (IMAGE, COMPRESSED))
         rectified = any(is_rectified(self._node.resolve_topic_name(topic)) for topic in images)
-        return self._node.create_subscription(
-            message_type(channel.type),
-            channel.topic,
-            lambda body: self._receive(Message(channel, body, rectified=rectified)),
-            profile,
-        )
+
+        def with_info(body: Any, info: dict[str, int]) -> None:
+            self._receive(Message(channel, body, rectified, info["received_timestamp"] or time.time_ns()))
+
+        def without_info(body: Any) -> None:
+            self._receive(Message(channel, body, rectified, time.time_ns()))
+
+        # Humble does not say when a message arrived.
+        callback = with_info if hasattr(Subscription, "CallbackType") else without_info
+        return self._node.create_subscription(message_type(channel.type), channel.topic, callback, profile)
 
     def _drop(self, topic: str) -> None:
         if topic in self._subscriptions:

@@ -4,8 +4,9 @@ import re
 import time
 from array import array
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from math import dist
 from pathlib import Path
@@ -129,9 +130,10 @@ class Pacer:
     def publish(self, message: Message) -> None:
         self.publishers[message.channel].publish(as_ros(message))
         with suppress(MessageError):
-            for record in decode(message):
-                self._frames.add(record)
-                self._swaths.add(record)
+            for record in decode(replace(message, arrival_ns=self._time_ns)):
+                timed = self._frames.add(record)
+                for reading in [record] if isinstance(record, Odometry) else timed:
+                    self._swaths.add(reading)
 
     def catch_up(self) -> None:
         """Hold until the nodes have taken every message, and have answered each frame that they can."""
@@ -205,8 +207,11 @@ class _Frames:
         self._owed_ns: int | None = None
         self._newest_ns: int | None = None
 
-    def add(self, record: Record) -> None:
-        self._owe(self._queue.add(record))
+    def add(self, record: Record) -> Sequence[Record]:
+        """Returns the sensors' records that now have navigation's time."""
+        timed = self._queue.navigator.add(record)
+        self._owe(self._queue.add_timed(timed))
+        return timed
 
     def flush(self) -> None:
         self._owe(self._queue.flush())
@@ -217,7 +222,10 @@ class _Frames:
 
     def _owe(self, stereo_frames: list[StereoFrame]) -> None:
         for stereo_frame in stereo_frames:
-            self._owed_ns, self._newest_ns = self._newest_ns, stereo_frame.left.stamp_ns
+            self._owed_ns, self._newest_ns = (
+                self._newest_ns,
+                stereo_frame.left.stamp_ns - stereo_frame.left.clock_offset_ns,
+            )
 
     def _note_answer(self, message: AnomalyArray) -> None:
         self._answered_ns.append(stamp_ns(message.header))

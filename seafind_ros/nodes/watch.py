@@ -4,10 +4,10 @@ import time
 from dataclasses import dataclass
 
 from seafind_ros.core.records import SECOND_NS, Altitude, Frame, Odometry, Ping, Record
-from seafind_ros.navigation.history import SET_BACK_NS
 
 SILENCE_S, PERIODS = 1.2, 2.5
 LEAP_S = 3.0
+LATE_S = 2.0  # a stamp that is older than the last by less may only have been overtaken
 _NAMES: dict[tuple[type, str], tuple[str, str]] = {
     (Frame, "left"): ("frames", "no frames are arriving"),
     (Frame, "right"): ("right frames", "no right frames are arriving"),
@@ -71,7 +71,7 @@ class Watch:
         step_s, waited_s = (record.stamp_ns - stream.stamp_ns) / SECOND_NS, now_s - stream.heard_s
         stream.heard_s, stream.stamp_ns = now_s, record.stamp_ns
         leapt = stream.period_s and step_s > max(LEAP_S, PERIODS * stream.period_s) + waited_s
-        if leapt or step_s < -SET_BACK_NS / SECOND_NS:
+        if leapt or step_s < -LATE_S:
             return f"time jumped by {step_s:+.1f} s in the stamps of {_NAMES[key][0]}"
         # It lengthens only by steps, so that one outage does not hide the next.
         stream.period_s = min(max(step_s, 0), 1.5 * stream.period_s) or max(step_s, 0)

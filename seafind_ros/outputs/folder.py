@@ -8,9 +8,9 @@ import yaml
 from filelock import BaseFileLock
 
 from seafind_ros.contacts import store
-from seafind_ros.contacts.logbook import Logbook
+from seafind_ros.contacts.manager import ContactManager
 from seafind_ros.contacts.renderings import Renderings
-from seafind_ros.contacts.store import Store
+from seafind_ros.contacts.store import Store, stored_dive
 from seafind_ros.core import settings as schema
 from seafind_ros.core.dives import density_file, new_dive_id
 from seafind_ros.core.errors import OutputError
@@ -43,24 +43,24 @@ class OutputFolder:
         self.set_aside: Path | None = None
         self._lock: BaseFileLock | None = None
         try:
-            self.logbook = Logbook(self._open_store(dive), settings)
+            self.manager = ContactManager(self._open_store(dive), settings)
         except BaseException:
             self._unlock()
             raise
         self._tables = Tables(path)
-        self._features = Renderings(self.logbook, lambda reported: as_text(contact_feature(reported, self.logbook)))
+        self._features = Renderings(self.manager, lambda placed: as_text(contact_feature(placed, self.manager)))
         self._settings: Settings | None = None  # as last written
-        self._reported_turns: int = self.logbook.tally["turns"]  # frames and swaths that report.html may cover
-        _note_if_cut_short(self.logbook)
-        self.logbook.store.state[UNFINISHED] = True
+        self._reported_results: int = self.manager.tally["results"]  # frames and swaths that report.html may cover
+        _note_if_cut_short(self.manager)
+        self.manager.store.state[UNFINISHED] = True
         with suppress(OSError, OutputError):  # a full disk is reported by the next commit
             self.commit()
             self._write_settings()
 
     def commit(self) -> None:
-        if self.logbook.tally["turns"] != self._reported_turns:  # a finished dive may go on
-            self.logbook.store.state[UNFINISHED] = True
-            if self.logbook.store.path:
+        if self.manager.tally["results"] != self._reported_results:  # a finished dive may go on
+            self.manager.store.state[UNFINISHED] = True
+            if self.manager.store.path:
                 (self.path / REPORT).unlink(missing_ok=True)
         self._commit()
 
@@ -71,20 +71,20 @@ class OutputFolder:
 
     def finish(self) -> None:
         self._write_tables()
-        write_results(self.logbook, self.path)
-        self._reported_turns = self.logbook.tally["turns"]
-        self.logbook.store.state[UNFINISHED] = False
+        write_results(self.manager, self.path)
+        self._reported_results = self.manager.tally["results"]
+        self.manager.store.state[UNFINISHED] = False
         self._commit()
 
     def close(self) -> None:
-        self.logbook.store.close()
+        self.manager.store.close()
         self._unlock()
 
     def _commit(self) -> None:
-        self.logbook.commit()
-        if self.logbook.store.path is None:
-            self._claim(self.logbook.store.dive)
-            self.logbook.store.move_to(self.path / store.FILE)
+        self.manager.commit()
+        if self.manager.store.path is None:
+            self._claim(self.manager.store.dive)
+            self.manager.store.move_to(self.path / store.FILE)
 
     def _open_store(self, dive: str) -> Store:
         try:
@@ -113,59 +113,50 @@ class OutputFolder:
             self._lock = None
 
     def _write_tables(self) -> None:
-        if self.logbook.store.path is None:  # the folder is not yet ours, and may hold another dive's tables
+        if self.manager.store.path is None:  # the folder is not yet ours, and may hold another dive's tables
             self._commit()
         with writing(self.path):
-            self._tables.extend(self.logbook.store)
+            self._tables.extend(self.manager.store)
         self._write_settings()
 
     def _write_settings(self) -> None:
-        settings = self.logbook.settings
+        settings = self.manager.settings
         if settings != self._settings:
             text = yaml.safe_dump(settings.model_dump(mode="json", exclude_none=True))
             write_whole(self.path / SETTINGS, text.encode())
             self._settings = settings
 
 
-def open_logbook(folder: Path) -> Logbook:
+def open_dive_results(folder: Path) -> ContactManager:
     """Of a dive that has run, with the settings that it used."""
     settings = schema.load(folder / SETTINGS if (folder / SETTINGS).exists() else None)
-    logbook = Logbook(Store(folder / store.FILE), settings)
-    _note_if_cut_short(logbook)
-    return logbook
+    manager = ContactManager(Store(folder / store.FILE, drift=settings.navigation.drift_percent / 100), settings)
+    _note_if_cut_short(manager)
+    return manager
 
 
 @contextmanager
-def rewriting(folder: Path) -> Iterator[Logbook]:
+def rewriting(folder: Path) -> Iterator[ContactManager]:
     """A dive whose results are to be written again. The tables of a run that was cut short are completed first."""
     if not (folder / store.FILE).is_file():
         raise OutputError(f"{folder / store.FILE} does not exist: give the folder of a dive's results")
     with claimed(folder, (*EXPORTS, COVERAGE, REPORT, store.FILE)):
-        logbook = open_logbook(folder)
-        with closing(logbook.store):
-            if logbook.store.state.get(UNFINISHED):
+        manager = open_dive_results(folder)
+        with closing(manager.store):
+            if manager.store.state.get(UNFINISHED):
                 refuse_foreign(folder, TABLES)
                 with writing(folder):
-                    Tables(folder).extend(logbook.store)
-            yield logbook
+                    Tables(folder).extend(manager.store)
+            yield manager
 
 
-def stored_dive(folder: Path) -> str | None:
-    """The id of the dive whose store is in a folder. None if there is no store that can be read."""
-    try:
-        with closing(Store(folder / store.FILE)) as found:
-            return str(found.dive)
-    except OutputError:
-        return None
-
-
-def write_results(logbook: Logbook, folder: Path, embedding: Embedding = by_components) -> None:
-    sheet = dive_sheet(logbook, embedding)
+def write_results(manager: ContactManager, folder: Path, embedding: Embedding = by_components) -> None:
+    sheet = dive_sheet(manager, embedding)
     write_exports(sheet.features, folder)
-    write_whole(folder / COVERAGE, collection(coverage_features(logbook)))
-    write_report(f"Dive {logbook.store.dive}", [sheet.view], sheet.cards, folder)
+    write_whole(folder / COVERAGE, collection(coverage_features(manager)))
+    write_report(f"Dive {manager.store.dive}", [sheet.view], sheet.cards, folder)
 
 
-def _note_if_cut_short(logbook: Logbook) -> None:
-    if logbook.store.state.get(UNFINISHED):
-        logbook.notes = {CUT_SHORT: None} | logbook.notes  # first, and however many notes there are
+def _note_if_cut_short(manager: ContactManager) -> None:
+    if manager.store.state.get(UNFINISHED):
+        manager.notes = {CUT_SHORT: None} | manager.notes  # first, and however many notes there are

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from seafind_ros.contacts.contact import SENSORS, Sensor
-from seafind_ros.contacts.logbook import Logbook, Reported
+from seafind_ros.contacts.manager import ContactManager
+from seafind_ros.contacts.placement import Placed
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.records import stamp_text
+from seafind_ros.core.results import SOURCES
+from seafind_ros.geometry import transforms
 from seafind_ros.geometry.boxes import EarthBox
 from seafind_ros.geometry.coverage import CELL_M, Cells, Cover
-from seafind_ros.navigation import frames
+from seafind_ros.navigation.georeference import EarthTransform
 
 Feature = dict[str, Any]
 # Each property of a contact, in order, with its type in a GeoPackage.
@@ -48,32 +50,38 @@ def joined(texts: Iterable[str]) -> bytes:
     return f'{{"type": "FeatureCollection", "features": [\n{lines}\n]}}\n'.encode()
 
 
-def contact_feature(reported: Reported, logbook: Logbook) -> Feature:
-    contact, present, box = reported.contact, reported.earth, reported.contact.estimate.box
-    earth = contact.baseline or present
-    map_x, map_y, _ = frames.apply(logbook.navigator.enu_from_map, np.array(box.centre_m)).tolist()
+def contact_feature(placed: Placed, manager: ContactManager) -> Feature:
+    contact, earth = placed.contact, placed.contact.baseline or placed.earth
+    map_x_m = map_y_m = depth_m = None
+    if placed.steering:
+        own_m = transforms.apply(manager.navigator.enu_from_map, np.array(placed.steering.centre_m))
+        map_x_m, map_y_m, _ = own_m.round(3).tolist()
+        depth_m = round(placed.depth_m, 2)
+    covariance_m2 = (
+        [None] * 3 if placed.covariance_m2 is None else placed.covariance_m2.ravel()[[0, 3, 1]].round(5).tolist()
+    )
     values = (
         contact.id,
         contact.kind,
         contact.state,
         *_position(earth),
-        round(-box.centre_m[2], 2),
+        depth_m,
         "baseline" if contact.baseline else "present",
-        *_position(present),
-        *(reported.covariance_m2.ravel()[[0, 3, 1]].round(5).tolist() if present else [None] * 3),
+        *_position(placed.earth),
+        *covariance_m2,
         round(contact.confidence, 4),
         round(contact.best.score, 3),
-        *(round(side_m, 3) for side_m in box.size_m),
-        not contact.estimate.cut,
-        sum(map(contact.sightings, SENSORS)),
-        *map(contact.sightings, SENSORS),
+        *(np.round(placed.size_m, 3).tolist() if placed.size_m else (None, None)),
+        not placed.cut,
+        contact.sightings(),
+        *map(contact.sightings, SOURCES),
         stamp_text(contact.first_ns),
         stamp_text(contact.last_ns),
-        logbook.navigator.frame_id,
-        round(map_x, 3),
-        round(map_y, 3),
+        manager.navigator.frame_id,
+        map_x_m,
+        map_y_m,
         list(contact.merged_ids),
-        logbook.store.dive,
+        manager.store.dive,
         contact.note,
     )
     return {
@@ -84,15 +92,13 @@ def contact_feature(reported: Reported, logbook: Logbook) -> Feature:
     }
 
 
-def coverage_features(logbook: Logbook) -> Iterator[Feature]:
+def coverage_features(manager: ContactManager) -> Iterator[Feature]:
     """The swept ground by what became of it, in the present dive's navigation."""
-    for sensor in SENSORS:
-        for cells, run_m in logbook.ground(sensor):
-            anchor = logbook.navigator.tie.anchor(run_m)
+    for sensor in SOURCES:
+        for cells, time_s in manager.ground(sensor):
+            earth = manager.navigator.georeference.transform(time_s)
             for cover, smallest_m, mask in _parts(sensor, cells):
-                patches = (
-                    [_rings(list(map(anchor.geodetic, rings))) for rings in cells.outlines(mask)] if anchor else []
-                )
+                patches = [_patch(rings, earth) for rings in cells.outlines(mask)] if earth else []
                 yield {
                     "type": "Feature",
                     "geometry": {"type": "MultiPolygon", "coordinates": patches} if patches else None,
@@ -107,7 +113,12 @@ def coverage_features(logbook: Logbook) -> Iterator[Feature]:
                 }
 
 
-def _parts(sensor: Sensor, cells: Cells) -> Iterator[tuple[Cover, float | None, Array]]:
+def _patch(rings_m: list[Array], earth: EarthTransform) -> list[list[list[float]]]:
+    """An outer ring runs anticlockwise, also where the local frame is mirrored."""
+    return _rings([earth.geodetic(ring_m[::-1] if earth.plane_from_local.mirrored else ring_m) for ring_m in rings_m])
+
+
+def _parts(sensor: str, cells: Cells) -> Iterator[tuple[Cover, float | None, Array]]:
     """A mask for each cover, and of the camera's searched ground, for each size."""
     for cover in Cover:
         if sensor == "camera" and cover == Cover.COMPARED:

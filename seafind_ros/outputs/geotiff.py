@@ -30,7 +30,7 @@ def write_mosaic(baseline: Baseline, path: Path, resolution_m: float) -> None:
         raise BaselineError(
             f"a mosaic of {baseline.path} would be {width} x {height} pixels; the most is {MAX_MOSAIC_PIXELS:,}"
         )
-    latitude, longitude = baseline.anchor.origin
+    latitude, longitude = baseline.earth.plane.latitude, baseline.earth.plane.longitude
     full = Grid(np.array([west + resolution_m / 2, north - resolution_m / 2]), 0, resolution_m, (height, width))
     profile = {
         "crs": f"+proj=tmerc +lat_0={latitude} +lon_0={longitude} +datum=WGS84 +units=m",

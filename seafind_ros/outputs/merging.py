@@ -9,11 +9,12 @@ import pymap3d
 from scipy.spatial import KDTree
 
 from seafind_ros.contacts.contact import SURE
-from seafind_ros.contacts.fusion import CROSS_RATIO, GATE_SIGMAS, LENGTH_RATIO, lengths_agree
+from seafind_ros.contacts.matching import CROSS_RATIO, LENGTH_RATIO, lengths_agree
 from seafind_ros.outputs.geojson import Feature
 from seafind_ros.outputs.sheet import Sheet
 
 FURTHEST_M = 15.0  # however poor the navigation of two dives
+GATE_SIGMAS = 2.0
 COUNTS = ("sightings", "camera_sightings", "sidescan_sightings")
 
 Members = dict[str, Feature]  # the contacts of one object: at most one from each dive
@@ -23,16 +24,18 @@ def merged(
     sheets: dict[str, Sheet], failed: dict[str, str]
 ) -> tuple[list[dict[str, Any]], list[dict[str, Any]], list[Feature]]:
     """Views, cards and features. An object keeps the place and picture of the dive that was surest of it."""
-    origin = next((sheet.origin for sheet in sheets.values() if sheet.origin), None)
+    plane = next((sheet.plane for sheet in sheets.values() if sheet.plane), None)
     views, cards = [], dict[str, dict[str, Any]]()
     for name, sheet in sheets.items():
         shift = (
-            np.array(pymap3d.geodetic2enu(*sheet.origin, 0, *origin, 0)[:2]) if sheet.origin and origin else np.zeros(2)
+            plane.metres(np.array([sheet.plane.latitude, sheet.plane.longitude]))
+            if sheet.plane and plane
+            else np.zeros(2)
         )
-        unmapped: dict[str, Any] = {"track": [], "layers": []} if origin and not sheet.origin else {}
+        unmapped: dict[str, Any] = {"track": [], "layers": []} if plane and not sheet.plane else {}
         views.append(sheet.view | {"dive": name, "shift": shift.tolist()} | unmapped)
         for card in sheet.cards:
-            at = (shift + card["at"]).round(2).tolist() if "at" in card and not unmapped else None
+            at = (shift + card["at"]).round(2).tolist() if card.get("at") and not unmapped else None
             cards[card["key"]] = card | {"at": at, "dives": [name]}
     blank: dict[str, Any] = {
         "shift": [0, 0],

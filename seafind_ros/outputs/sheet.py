@@ -1,27 +1,26 @@
-"""What the report shows of one dive. Places are in metres east and north of the dive's origin, by every fix."""
+"""What the report shows of one dive. Places are in metres east and north in its plane, by every fix."""
 
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from math import ceil
 from typing import Any
 
-import cv2
 import numpy as np
 
-from seafind_ros.contacts.contact import Contact, Sensor
-from seafind_ros.contacts.logbook import Logbook
+from seafind_ros.contacts.contact import Contact
+from seafind_ros.contacts.manager import ContactManager
+from seafind_ros.contacts.placement import corrected
 from seafind_ros.core.arrays import Array
-from seafind_ros.geometry.coverage import BLOCK, CELL_M, Cover
+from seafind_ros.core.results import SOURCES, FrameResult
+from seafind_ros.geometry.plane import LocalPlane
 from seafind_ros.outputs.geojson import Feature, contact_feature
-from seafind_ros.sidescan.levels import for_display
+from seafind_ros.outputs.layers import map_layers
 
 MAX_TRACK_POINTS, MAX_SCORES, MAX_LATENTS, MAX_UNPLACED, MAX_CARDS = 4000, 1500, 1000, 1000, 5000
-LAYER_PX = 2400
 MIN_LATENTS = 5
 RARE = 0.2  # the camera paper's share of frames that count as lying at low density
-_SWEPT = {"camera": (255, 160, 30, 90), "sidescan": (110, 190, 60, 50)}  # BGRA
-_NOT_COMPARED = (20, 170, 255, 130)
 
 # From frames' latents to their places in a plane, how rare each is there, and the name of the method.
 Embedding = Callable[[Array], tuple[Array, Array, str]]
@@ -29,10 +28,20 @@ Embedding = Callable[[Array], tuple[Array, Array, str]]
 
 @dataclass(frozen=True)
 class Sheet:
-    origin: tuple[float, float] | None
+    plane: LocalPlane | None
     view: dict[str, Any]  # the map's layers, the charts and the remarks
     cards: list[dict[str, Any]]
     features: list[Feature]  # the contacts that we stand behind
+
+
+@dataclass
+class _Frames:
+    """What the report takes from the stored frames."""
+
+    scores: list[tuple[float, float, bool]] = field(default_factory=list)  # with the threshold, and if it was searched
+    sampled: list[FrameResult] = field(default_factory=list)  # for their latents
+    names: defaultdict[int, list[str]] = field(default_factory=lambda: defaultdict(list))  # by contact
+    reasons: dict[int, str] = field(default_factory=dict)
 
 
 def by_components(latents: Array) -> tuple[Array, Array, str]:
@@ -43,112 +52,114 @@ def by_components(latents: Array) -> tuple[Array, Array, str]:
     return places, -np.exp(-(np.abs(scaled - scaled[:, None]) ** 2) / 2).sum(axis=1), "principal components"
 
 
-def dive_sheet(logbook: Logbook, embedding: Embedding = by_components) -> Sheet:
-    store, tie, standing = logbook.store, logbook.navigator.tie, logbook.ranked()
-    frames, shown_in, rows = [], defaultdict[int, list[str]](list), logbook.navigator.track.rows()
-    every, reasons = -(-logbook.tally["searched"] // MAX_LATENTS), dict[int, str]()
-    scores, index = np.zeros((logbook.tally["frames"], 3)), 0
-    for _, frame, ids in store.frames():
+def dive_sheet(manager: ContactManager, embedding: Embedding = by_components) -> Sheet:
+    frames, standing = _read_frames(manager), manager.ranked()
+    shown = [*standing[:MAX_CARDS], *_also_shown(manager, standing)]
+    features = {contact.id: contact_feature(manager.placed(contact), manager) for contact in (*standing, *shown)}
+    cards = [_card(contact, features[contact.id], frames, manager) for contact in shown]
+    remarks = manager.remarks()
+    if len(standing) > MAX_CARDS:
+        remarks.append(f"only the best {MAX_CARDS} contacts are shown")
+    # Each point is the highest of its stretch of frames, so that no peak is lost.
+    stretches = np.array_split(np.reshape(frames.scores, (-1, 3)).astype(float), MAX_SCORES)
+    view = {
+        "dive": manager.store.dive,
+        "shift": [0, 0],
+        "tally": manager.tally,
+        "searched": manager.searched_in_words(),
+        "remarks": remarks,
+        "track": _track(manager),
+        "layers": [layer for source in reversed(SOURCES) for layer in map_layers(manager, source)],
+        "scores": [stretch.max(axis=0).round(2).tolist() for stretch in stretches if len(stretch)],
+        "latents": _latents(frames.sampled, embedding),
+    }
+    plane = manager.navigator.georeference.plane
+    return Sheet(plane, view, cards + _box_cards(manager), [features[contact.id] for contact in standing])
+
+
+def _also_shown(manager: ContactManager, standing: list[Contact]) -> list[Contact]:
+    """What a person has dismissed, so that the verdict can be taken back; and faint contacts with no position, which
+    may be from single photographs that could never add to their evidence.
+    """
+    reported = {contact.id for contact in standing}
+    others = [contact for contact in manager.ranked(every=True) if contact.id not in reported]
+    faint = [contact for contact in others if not contact.is_located and not contact.verdict]
+    return [*faint[:MAX_UNPLACED], *(contact for contact in others if contact.verdict)]
+
+
+def _read_frames(manager: ContactManager) -> _Frames:
+    frames, every = _Frames(), max(ceil(manager.tally["searched"] / MAX_LATENTS), 1)
+    for _, frame, ids in manager.store.frames():
         if frame.status == "skipped":  # it is no gap in the search
             continue
-        scores[index] = (frame.score, frame.threshold, frame.status == "searched")
-        frames += [frame] if frame.latent and index % every == 0 else []
-        index += 1
-        for found, id_ in zip(frame.detections, ids, strict=True):
+        if frame.latent and len(frames.scores) % every == 0:
+            frames.sampled.append(frame)
+        frames.scores.append((frame.score, frame.threshold, frame.status == "searched"))
+        for observation, id_ in zip(frame.observations, ids, strict=True):
             if id_:
-                shown_in[id_].append(frame.name)
-                reasons[id_] = found.reason if reasons.get(id_, found.reason) == found.reason else "both"
+                frames.names[id_].append(frame.name)
+                is_same = frames.reasons.get(id_, observation.reason) == observation.reason
+                frames.reasons[id_] = observation.reason if is_same else "both"
+    return frames
 
-    # What a person has dismissed stays in the report, so that the verdict can be taken back.
-    judged = [contact for contact in logbook.ranked(every=True) if contact.verdict == "dismissed"]
-    features = {contact.id: contact_feature(logbook.placed(contact), logbook) for contact in (*standing, *judged)}
-    cards = [
-        _card(contact, features[contact.id], shown_in, logbook) | {"reason": reasons.get(contact.id, "")}
-        for contact in (*standing[:MAX_CARDS], *judged)
+
+def _track(manager: ContactManager) -> list[list[float]]:
+    georeference, rows = manager.navigator.georeference, manager.navigator.track.rows()
+    places_m = [
+        georeference.correction(time_s)[0](complex(east_m, north_m))
+        for time_s, _, east_m, north_m, _ in rows[:: len(rows) // MAX_TRACK_POINTS + 1].tolist()
     ]
-    cards += [
-        {"key": f"{store.dive}/box{number}", "dive": store.dive, "id": None, "score": score, "frames": [name]}
-        | {"reason": reason}
-        | dict(zip(("picture", "heatmap"), map(_text, store.pictures(number)), strict=True))
-        for number, name, score, reason in store.unplaced(MAX_UNPLACED)
+    return [[round(place_m.real, 2), round(place_m.imag, 2)] for place_m in places_m]
+
+
+def _latents(frames: list[FrameResult], embedding: Embedding) -> dict[str, Any] | None:
+    if len(frames) < MIN_LATENTS:
+        return None
+    places, rarity, method = embedding(np.array([frame.latent for frame in frames]))
+    is_rare = rarity > np.quantile(rarity, 1 - RARE)
+    points = [
+        (*place, rare, len(frame.observations), frame.name)
+        for frame, place, rare in zip(frames, places.round(3).tolist(), is_rare.tolist(), strict=True)
     ]
-    view = {
-        "dive": store.dive,
-        "shift": [0, 0],
-        "tally": logbook.tally,
-        "searched": logbook.searched_in_words(),
-        "remarks": logbook.remarks() + [f"only the best {MAX_CARDS} contacts are shown"] * (len(standing) > MAX_CARDS),
-        "track": [
-            (tie.offset(row[1])[0] + row[2:4]).round(2).tolist() for row in rows[:: len(rows) // MAX_TRACK_POINTS + 1]
-        ],
-        "layers": [*_layers(logbook, "sidescan"), *_layers(logbook, "camera")],
-        # Each point is the highest of its stretch of frames, so that no peak is lost.
-        "scores": [
-            part.max(axis=0).round(2).tolist() for part in np.array_split(scores[:index], MAX_SCORES) if len(part)
-        ],
-        "latents": None,
-    }
-    if len(frames) >= MIN_LATENTS:
-        places, rarity, method = embedding(np.array([frame.latent for frame in frames]))
-        rare = rarity > np.quantile(rarity, 1 - RARE)
-        points = zip(frames, places.round(3).tolist(), rare.tolist(), strict=True)
-        view["latents"] = {"method": method, "points": [(*at, low, len(f.detections), f.name) for f, at, low in points]}
-    return Sheet(tie.origin, view, cards, [features[contact.id] for contact in standing])
+    return {"method": method, "points": points}
 
 
-def _card(contact: Contact, feature: Feature, shown_in: dict[int, list[str]], logbook: Logbook) -> dict[str, Any]:
-    pictures = {sensor: logbook.store.pictures(evidence.picture) for sensor, evidence in contact.evidence.items()}
-    picture, heatmap = map(_text, pictures.get("camera", (b"", b"")))
-    at_m = logbook.navigator.tie.offset(contact.estimate.run_m)[0] + contact.estimate.box.centre_m[:2]
+def _card(contact: Contact, feature: Feature, frames: _Frames, manager: ContactManager) -> dict[str, Any]:
+    pictures = {source: manager.store.pictures(evidence.picture) for source, evidence in contact.evidence.items()}
+    picture, heatmap = pictures.get("camera", (b"", b""))
+    at_m = None
+    if contact.is_located:
+        at_m = np.round(corrected(contact, manager.navigator.georeference)[0].box.centre_m[:2], 2).tolist()
     return feature["properties"] | {
-        "key": f"{logbook.store.dive}/{contact.id}",
-        "at": at_m.round(2).tolist(),
+        "key": f"{manager.store.dive}/{contact.id}",
+        "at": at_m,
         "verdict": {"confirmed": "accepted", "dismissed": "rejected"}.get(contact.verdict or ""),
-        "frames": [name for id_ in (contact.id, *contact.merged_ids) for name in shown_in[id_]],
-        "picture": picture,
-        "heatmap": heatmap,
+        "frames": [name for id_ in (contact.id, *contact.merged_ids) for name in frames.names[id_]],
+        "reason": frames.reasons.get(contact.id, ""),
+        "picture": _text(picture),
+        "heatmap": _text(heatmap),
         "passes": _text(pictures.get("sidescan", (b"",))[0]),
     }
 
 
-def _layers(logbook: Logbook, sensor: Sensor) -> list[dict[str, Any]]:
-    """A sensor's coverage and mosaic as pictures of bounded size, however much ground there is."""
-    tie = logbook.navigator.tie
-    corners_m = np.array(
-        [np.multiply(key, BLOCK * CELL_M) + tie.offset(run_m)[0] for key, run_m in logbook.store.blocks(sensor)]
-    )
-    if not len(corners_m):
-        return []
-    low_m, extent_m = corners_m.min(axis=0), np.ptp(corners_m, axis=0) + BLOCK * CELL_M
-    side = int(np.clip(LAYER_PX * BLOCK * CELL_M / extent_m.max(), 1, BLOCK))
-    pixel_m = BLOCK * CELL_M / side
-    if extent_m.max() > 2 * LAYER_PX * pixel_m:  # blocks that lie oceans apart
-        return []
-    planes = np.zeros((*((extent_m[::-1] / pixel_m).astype(int) + 2), 2), np.uint8)
-    for (cells, _), (x, y) in zip(
-        logbook.ground(sensor), ((corners_m - low_m) / pixel_m).round().astype(int), strict=True
-    ):
-        small = cv2.resize(
-            np.dstack([cells.cover, np.asarray(cells.levels)]), (side, side), interpolation=cv2.INTER_NEAREST
+def _box_cards(manager: ContactManager) -> list[dict[str, Any]]:
+    """Boxes with no position that made no contact."""
+    store, cards = manager.store, []
+    for number, name, score, reason in store.without_contact(MAX_UNPLACED):
+        picture, heatmap = store.pictures(number)
+        cards.append(
+            {
+                "key": f"{store.dive}/box{number}",
+                "dive": store.dive,
+                "id": None,
+                "score": score,
+                "frames": [name],
+                "reason": reason,
+                "picture": _text(picture),
+                "heatmap": _text(heatmap),
+            }
         )
-        np.copyto(planes[y : y + side, x : x + side], small, where=small[..., :1] > 0)
-    x, y, width, height = cv2.boundingRect(np.ascontiguousarray(planes[..., 0]))
-    if not width:
-        return []
-    cover, levels = cv2.split(np.ascontiguousarray(planes[y : y + height, x : x + width][::-1]))
-    palette = np.array([(0, 0, 0, 0), *[_NOT_COMPARED] * (Cover.COMPARED - 1), _SWEPT[sensor]], np.uint8)
-    pictures = {f"{sensor} coverage": ("png", palette.take(cover.astype(int), axis=0))}
-    if sensor == "sidescan" and levels.any():
-        pictures = {"mosaic": ("jpeg", np.where(levels > 0, for_display(levels), np.uint8(240)))} | pictures
-    box_m = np.array([*(low_m + np.array([x, y]) * pixel_m), width * pixel_m, height * pixel_m]).round(2).tolist()
-    return [
-        {
-            "name": name,
-            "box": box_m,
-            "url": f"data:image/{kind};base64,{_text(cv2.imencode(f'.{kind}', picture)[1].tobytes())}",
-        }
-        for name, (kind, picture) in pictures.items()
-    ]
+    return cards
 
 
 def _text(content: bytes) -> str:

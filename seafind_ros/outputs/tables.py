@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from seafind_ros.contacts.store import Store
+from seafind_ros.core.observations import Observation
 from seafind_ros.core.records import stamp_text
-from seafind_ros.core.results import Detection
+from seafind_ros.core.results import FrameResult
 from seafind_ros.outputs.exports import is_formula
 
 FRAMES, DETECTIONS, SWATHS = "frames.csv", "detections.csv", "swaths.csv"
@@ -23,38 +24,52 @@ class Tables:
     """Rows are appended, so that an update costs the same late in a dive as early."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._turn, self._sizes = folder, 0, dict.fromkeys(TABLES, 0)
+        self._folder = folder
+        self._written = 0  # the number of the last result in them
+        self._sizes = dict.fromkeys(TABLES, 0)
 
     def extend(self, store: Store) -> None:
         texts = {name: io.StringIO() for name in TABLES}
         for name, header in TABLES.items():
             texts[name].write("" if self._sizes[name] else f"{header}\r\n")
         frames, detections, swaths = map(csv.writer, texts.values())
-        turn = self._turn
-        for turn, frame, contacts in store.frames(self._turn):  # noqa: B007 (the last is kept)
+        last = self._written
+        for number, frame, contacts in store.frames(self._written):
             # With ./ before it, a name like =1+1.jpg is the same file, and no formula.
-            name, scores = "./" * is_formula(frame.name) + frame.name, (f"{frame.score:.4f}", f"{frame.threshold:.4f}")
-            smallest = *_rounded([frame.smallest_px], 1), *_rounded([frame.smallest_m], 3)
-            frames.writerow([name, *scores, len(contacts), frame.status, stamp_text(frame.stamp_ns), *smallest])
-            for found, id_ in zip(frame.detections, contacts, strict=True):
-                detections.writerow([name, *_row(found), id_, found.reason])
-        for number, stamp_ns, side, *figures in store.swaths(self._turn):
+            name = f"./{frame.name}" if is_formula(frame.name) else frame.name
+            frames.writerow([name, *_frame_row(frame)])
+            for observation, id_ in zip(frame.observations, contacts, strict=True):
+                detections.writerow([name, *_row(observation), id_, observation.reason])
+            last = number
+        for number, stamp_ns, side, *figures in store.swaths(self._written):
             swaths.writerow([stamp_text(stamp_ns), "port" if side == "left" else "starboard", *_rounded(figures, 3)])
-            turn = max(turn, number)
+            last = max(last, number)
 
         sizes = {}
         for name, text in texts.items():
             with (self._folder / name).open("ab") as file:
                 file.truncate(self._sizes[name])  # whatever a crash or a full disk left unfinished
                 sizes[name] = self._sizes[name] + file.write(text.getvalue().encode())
-        self._turn, self._sizes = turn, sizes
+        self._written, self._sizes = last, sizes
+
+
+def _frame_row(frame: FrameResult) -> list[object]:
+    return [
+        f"{frame.score:.4f}",
+        f"{frame.threshold:.4f}",
+        len(frame.observations),
+        frame.status,
+        stamp_text(frame.stamp_ns),
+        *_rounded([frame.smallest_px], 1),
+        *_rounded([frame.smallest_m], 3),
+    ]
 
 
 def _rounded(values: Iterable[float | None], places: int) -> list[float | None]:
     return [None if value is None else round(value, places) for value in values]
 
 
-def _row(detection: Detection) -> list[object]:
+def _row(detection: Observation) -> list[object]:
     earth = detection.earth
     return [
         *_rounded(detection.box_px, 1),

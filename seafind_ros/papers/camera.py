@@ -10,10 +10,14 @@ import numpy as np
 from seafind_ros.camera.decoded import DecodedFrame
 from seafind_ros.camera.projection import FRAME, Projection
 from seafind_ros.camera.regions import Region
-from seafind_ros.camera.sync import StereoFrame
+from seafind_ros.camera.sync import StereoFrame, StereoSync
+from seafind_ros.camera.threshold import object_log_odds
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import DiveError, ModelError
-from seafind_ros.core.results import Detection, FrameResult
+from seafind_ros.core.observations import Observation
+from seafind_ros.core.pipeline import Health, Report
+from seafind_ros.core.records import Record
+from seafind_ros.core.results import FrameResult
 from seafind_ros.core.settings import Settings
 from seafind_ros.inference import folder
 from seafind_ros.inference.session import Session
@@ -28,8 +32,8 @@ class Errors:
 
     frame: FrameResult
     l2: float
-    best: Detection | None  # the region with the highest mean error, of those within the size bounds
-    whole: Detection  # what is reported for a method that points at no region
+    best: Observation | None  # the region with the highest mean error, of those within the size bounds
+    whole: Observation  # what is reported for a method that points at no region
     latent: Array
 
 
@@ -73,9 +77,10 @@ class PixelDetector:
         ranks = np.searchsorted(np.sort(-scores), -scores, "right")  # how many frames score at least as high
         frames = []
         for errors, score, rank in zip(dive, scores.tolist(), ranks, strict=True):
-            found = replace(errors.best or errors.whole, score=score, rarity=-log(rank / len(dive)))
+            rarity = -log(rank / len(dive))
+            found = replace(errors.best or errors.whole, score=score, rarity=rarity, log_odds=object_log_odds(rarity))
             detections = (found,) if score > threshold else ()
-            frames.append(replace(errors.frame, score=score, threshold=float(threshold), detections=detections))
+            frames.append(replace(errors.frame, score=score, threshold=float(threshold), observations=detections))
         return frames
 
     def _scores(self, dive: list[Errors]) -> tuple[Array, float]:
@@ -102,7 +107,7 @@ class PixelDetector:
             return rarity, rarity_threshold
         return np.where(rarity > rarity_threshold, scores, 0), threshold  # the joint rule
 
-    def _best_region(self, errors: Array, projection: Projection, heat: Array) -> Detection | None:
+    def _best_region(self, errors: Array, projection: Projection, heat: Array) -> Observation | None:
         for region in self._regions(errors):
             footprint = projection.footprint(region.outline)
             if footprint:
@@ -124,3 +129,41 @@ class PixelDetector:
             cut = bool(inside.sum() > inside[1:-1, 1:-1].sum())
             regions.append(Region(outline, inside, float(errors[inside].mean()), cut))
         return sorted(regions, key=lambda region: -region.score)
+
+
+class PaperPipeline:
+    """The paper's thresholds are percentiles of the dive, so nothing is known before its end."""
+
+    def __init__(self, model: Path | None, settings: Settings, report: Report) -> None:
+        self._detector, self._sync, self._report = PixelDetector(model, settings), StereoSync(settings), report
+        self._frames: list[Errors | FrameResult] = []
+        self.provider = self._detector.provider
+
+    def add(self, record: Record) -> list[StereoFrame]:
+        return self._sync.add(record)
+
+    def flush(self) -> list[StereoFrame]:
+        return self._sync.flush()
+
+    def process(self, work: StereoFrame, waited_s: float = 0.0) -> list[FrameResult]:  # noqa: ARG002
+        frame, decoded = self._detector.errors(work)
+        self._frames.append(frame)
+        for fault in decoded.faults:
+            self._report(str(fault))
+        return []
+
+    def finish(self) -> list[FrameResult]:
+        judged = iter(self._detector.judged([frame for frame in self._frames if isinstance(frame, Errors)]))
+        return [next(judged) if isinstance(frame, Errors) else frame for frame in self._frames]
+
+    def end(self) -> str:
+        return ""
+
+    def remarks(self) -> list[str]:
+        return [*self._sync.navigator.clocks.remarks(), *self._sync.remarks()]
+
+    def health(self) -> Health:
+        return Health(self.remarks(), figures={"provider": self.provider})
+
+    def close(self) -> None:
+        self._frames.clear()

@@ -13,6 +13,8 @@ from seafind_ros.core.errors import SeafindError
 from seafind_ros.core.files import free_bytes, nearest_existing
 from seafind_ros.core.settings import Settings
 from seafind_ros.inference.session import fallback_warning
+from seafind_ros.navigation import mounts
+from seafind_ros.preflight.inspection import inspect_dive
 from seafind_ros.sidescan.baseline import Baseline
 from seafind_ros.sidescan.chain import open_chain
 
@@ -23,13 +25,19 @@ Finding = tuple[str, str]
 
 
 def check(
-    model: Path | None, baseline: Path | None, sidescan_model: Path | None, output: Path, settings: Settings
+    model: Path | None,
+    baseline: Path | None,
+    sidescan_model: Path | None,
+    output: Path,
+    settings: Settings,
+    recording: Path | None = None,
 ) -> Iterator[tuple[str, str, str]]:
     """For each check: its name, its verdict and what was found."""
     checks: dict[str, Callable[[], Finding]] = {
         "camera model": lambda: _camera(model, settings),
         "sidescan model": lambda: _provider(open_chain(sidescan_model, settings).networks.provider, "loads", settings),
         "baseline": lambda: _baseline(baseline),
+        "navigation": lambda: _navigation(recording, settings),
         "disk": lambda: _disk(output),
         "DDS": _dds,
     }
@@ -64,8 +72,21 @@ def _baseline(path: Path | None) -> Finding:
     with closing(Baseline(path)) as baseline:
         count, (low, high) = baseline.check(), baseline.bounds_m
         return OK, "{} tiles over {:.0f} x {:.0f} m, about {:.5f}, {:.5f}".format(
-            count, *(high - low), *baseline.anchor.geodetic((low + high) / 2)
+            count, *(high - low), *baseline.earth.geodetic((low + high) / 2)
         )
+
+
+def _navigation(recording: Path | None, settings: Settings) -> Finding:
+    """The same checks as in a dive, on a recording of the vehicle's own topics."""
+    if settings.mounts.camera:
+        mount = mounts.configured(settings.mounts.camera, mounts.CAMERA_DOWN)
+        if -mount[2, 2] < mounts.MIN_RAY_SINE:
+            return FAIL, "mounts.camera does not look at the seabed: its angles are from looking straight down"
+    if recording is None:
+        return OK, "no --recording was given, so clocks, axes, heading and mounts will be checked in the dive"
+    if found := inspect_dive(recording, settings).missing:
+        return WARN, "; ".join(found)
+    return OK, "clocks, axes, heading, mounts and calibration agree"
 
 
 def _disk(output: Path) -> Finding:

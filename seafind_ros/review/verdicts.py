@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Base64Bytes, BaseModel, Field, ValidationError
 
 from seafind_ros.contacts.contact import State
-from seafind_ros.contacts.logbook import Logbook
+from seafind_ros.contacts.manager import ContactManager
 from seafind_ros.core.errors import ContactError
 from seafind_ros.core.files import read_text
 from seafind_ros.core.limits import MAX_NOTE_CHARACTERS
@@ -45,12 +45,12 @@ def read_review(path: Path) -> list[Judged]:
         raise ContactError(f"{path} is damaged, or is not a review from a report: {where}{fault['msg']}") from None
 
 
-def apply_review(review: list[Judged], logbook: Logbook) -> None:
+def apply_review(review: list[Judged], manager: ContactManager) -> None:
     """Nothing is stored unless all of it fits this dive."""
-    own = [judged for judged in review if judged.dive == logbook.store.dive]
+    own = [judged for judged in review if judged.dive == manager.store.dive]
     if review and not own:
-        raise ContactError(f"the review is not of dive {logbook.store.dive}")
+        raise ContactError(f"the review is not of dive {manager.store.dive}")
     for judged in own:
         if judged.id is not None:
-            logbook.judge(judged.id, STATES[judged.verdict], judged.note)
-    logbook.commit()
+            manager.judge(judged.id, STATES[judged.verdict], judged.note)
+    manager.commit()

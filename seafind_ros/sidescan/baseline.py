@@ -4,17 +4,19 @@ import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
-import pymap3d
 
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import BaselineError
 from seafind_ros.core.records import SIDES
-from seafind_ros.navigation.tie import Anchor, Tie
+from seafind_ros.geometry.plane import LocalPlane
+from seafind_ros.geometry.transforms import PlanarTransform
+from seafind_ros.navigation.georeference import EarthTransform, Georeference
 from seafind_ros.sidescan.networks import Networks
 from seafind_ros.sidescan.objects import RasterObject, SeabedObject
 from seafind_ros.sidescan.preprocessing.swaths import Swath
@@ -30,7 +32,7 @@ CREATE TABLE tiles (
   id INTEGER PRIMARY KEY, east_m REAL, north_m REAL, angle_rad REAL, resolution_m REAL, objects TEXT, png BLOB
 );
 CREATE TABLE reckoned (
-  id INTEGER PRIMARY KEY, dive TEXT, run_m REAL, east_m REAL, north_m REAL, angle_rad REAL, resolution_m REAL,
+  id INTEGER PRIMARY KEY, dive TEXT, time_s REAL, east_m REAL, north_m REAL, angle_rad REAL, resolution_m REAL,
   rows INTEGER, columns INTEGER
 );
 CREATE VIRTUAL TABLE extents USING rtree(id, west, east, south, north);
@@ -61,15 +63,14 @@ class Baseline:
         if not write and self.origin is None:
             raise BaselineError(f"{self.path} holds no seabed that was tied to the Earth")
 
-    def shift_m(self, anchor: Anchor, near_m: Array) -> Array:
-        """What to add to a dive's odometry, near this place, to get the baseline's coordinates by navigation alone."""
-        self.origin = self.origin or anchor.origin
-        latitude, longitude = anchor.geodetic(near_m)
-        return np.array(pymap3d.geodetic2enu(latitude, longitude, 0, *self.origin, 0)[:2]) - near_m
+    def shift_m(self, earth: EarthTransform, near_m: Array) -> Array:
+        """What to add to a dive's places, near this one, to get the baseline's coordinates by navigation alone."""
+        self.origin = self.origin or (earth.plane.latitude, earth.plane.longitude)
+        return self.earth.plane.metres(earth.geodetic(near_m)) - near_m
 
     @property
-    def anchor(self) -> Anchor:
-        return Anchor(self.origin or (0, 0), np.zeros(2), 0.0)
+    def earth(self) -> EarthTransform:
+        return EarthTransform(LocalPlane(*self.origin or (0, 0)), PlanarTransform(), 0.0)
 
     @cached_property
     def bounds_m(self) -> tuple[Array, Array]:
@@ -106,31 +107,35 @@ class Baseline:
             last = self._db.execute("SELECT coalesce(max(id), 0) FROM tiles").fetchone()[0]
         return (last // _DIVE_IDS + 1) * _DIVE_IDS
 
-    def put(self, id_: int, dive: str, swath: Swath, objects: list[RasterObject]) -> None:
+    def put(self, id_: int, dive: str, swath: Swath, levels: Array, objects: list[RasterObject]) -> None:
         """A tile is placed at once if it can be, in case the dive is cut short."""
         grid = swath.tile.grid
-        png = cv2.imencode(".png", swath.tile.levels)[1].tobytes()
+        png = cv2.imencode(".png", levels)[1].tobytes()
         with self._guard(), self._db:
             row = (id_, grid.angle_rad, grid.resolution_m, _objects_text(objects), png)
             self._db.execute("INSERT INTO tiles VALUES (?, NULL, NULL, ?, ?, ?, ?)", row)
-            reckoned = (id_, dive, swath.run_m, *grid.origin_m, grid.angle_rad, grid.resolution_m, *grid.shape)
+            reckoned = (id_, dive, swath.time_s, *grid.origin_m, grid.angle_rad, grid.resolution_m, *grid.shape)
             self._db.execute("INSERT INTO reckoned VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", reckoned)
-            if swath.anchor:
-                self._place(id_, grid, swath.anchor)
+            if swath.earth:
+                self._place(id_, grid, swath.earth)
 
-    def place(self, dive: str, tie: Tie) -> None:
-        """Place all of a dive's tiles by this tie. Until a tile is placed, it cannot be found."""
+    def place(self, dive: str, georeference: Georeference) -> None:
+        """Place all of a dive's tiles by every fix so far. Until a tile is placed, it cannot be found."""
         with self._guard(), self._db:
-            for id_, _, run_m, *rest in self._db.execute("SELECT * FROM reckoned WHERE dive = ?", (dive,)).fetchall():
-                if anchor := tie.anchor(run_m):
-                    self._place(id_, Grid(np.array(rest[:2]), rest[2], rest[3], (rest[4], rest[5])), anchor)
+            for id_, _, time_s, *rest in self._db.execute("SELECT * FROM reckoned WHERE dive = ?", (dive,)).fetchall():
+                if earth := georeference.transform(time_s):
+                    self._place(id_, Grid(np.array(rest[:2]), rest[2], rest[3], (rest[4], rest[5])), earth)
 
-    def _place(self, id_: int, grid: Grid, anchor: Anchor) -> None:
-        placed = grid.moved(self.shift_m(anchor, grid.origin_m))
+    def _place(self, id_: int, grid: Grid, earth: EarthTransform) -> None:
+        grid = grid.transformed(earth.plane_from_local)
+        placed = grid.moved(self.shift_m(replace(earth, plane_from_local=PlanarTransform()), grid.origin_m))
         (west, south), (east, north) = placed.bounds_m
-        self._db.execute("UPDATE tiles SET east_m = ?, north_m = ? WHERE id = ?", (*placed.origin_m, id_))
+        self._db.execute(
+            "UPDATE tiles SET east_m = ?, north_m = ?, angle_rad = ? WHERE id = ?",
+            (*placed.origin_m, placed.angle_rad, id_),
+        )
         self._db.execute("REPLACE INTO extents VALUES (?, ?, ?, ?, ?)", (id_, west, east, south, north))
-        self._db.execute("INSERT INTO origin SELECT ?, ? WHERE NOT EXISTS (SELECT * FROM origin)", self.anchor.origin)
+        self._db.execute("INSERT INTO origin SELECT ?, ? WHERE NOT EXISTS (SELECT * FROM origin)", self.origin or ())
 
     def _read_tile(self, id_: int) -> tuple[Tile, list[SeabedObject]]:
         _, east_m, north_m, angle_rad, resolution_m, objects, png = self._db.execute(
@@ -170,9 +175,13 @@ class Recorder:
 
     def add(self, swath: Swath) -> None:
         id_ = self._first_id + _SIDE_IDS * SIDES.index(swath.side) + swath.tile.number
-        self._baseline.put(id_, self._dive, swath, self._networks.objects(swath.tile.levels))
+        levels = swath.transformed(swath.earth.plane_from_local).tile.levels if swath.earth else swath.tile.levels
+        self._baseline.put(id_, self._dive, swath, levels, self._networks.objects(levels))
         self.count += 1
 
-    def finish(self, tie: Tie) -> None:
+    def finish(self, georeference: Georeference) -> None:
         """Place every tile again, now that the dive's last fix is in."""
-        self._baseline.place(self._dive, tie)
+        self._baseline.place(self._dive, georeference)
+
+    def close(self) -> None:
+        self._baseline.close()

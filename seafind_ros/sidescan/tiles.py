@@ -1,5 +1,6 @@
 """Rasters of one pass over the seabed, laid out in metres."""
 
+from cmath import rect
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 
 from seafind_ros.core.arrays import Array
+from seafind_ros.geometry.transforms import PlanarTransform, angle_of
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.networks import inner
 from seafind_ros.sidescan.objects import RasterObject, SeabedObject
@@ -58,6 +60,12 @@ class Grid:
     def widened(self, margin_px: int) -> "Grid":
         shape = (self.shape[0] + 2 * margin_px, self.shape[1] + 2 * margin_px)
         return replace(self, origin_m=self.to_m(np.full(2, -margin_px)), shape=shape)
+
+    def transformed(self, transform: PlanarTransform) -> "Grid":
+        """In another frame. If that is mirrored, this is the grid of the same pixels with their rows reversed."""
+        first_px = np.array([0, self.shape[0] - 1 if transform.mirrored else 0])
+        along_x = transform(rect(1, self.angle_rad)) - transform.shift_m
+        return replace(self, origin_m=transform.points(self.to_m(first_px)), angle_rad=angle_of(along_x))
 
     def onto(self, other: "Grid") -> Array:
         """The 2 x 3 transform from this grid's pixels to another's."""

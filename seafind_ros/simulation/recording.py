@@ -15,7 +15,9 @@ from scipy.spatial.transform import Rotation
 
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.records import SECOND_NS, SIDES
-from seafind_ros.navigation import frames
+from seafind_ros.geometry import transforms
+from seafind_ros.navigation.axes import ENU_FROM_NED, FLU_FROM_FRD
+from seafind_ros.navigation.mounts import ALTIMETER_DOWN
 from seafind_ros.simulation.sonar import Sonar, SonarSimulator
 from seafind_ros.simulation.survey import Scenery, Survey
 from seafind_ros.sources.bag import typestore
@@ -101,14 +103,14 @@ def _split(transform: Array, position_type: str) -> tuple[Any, Any]:
 
 def _axes(survey: Survey) -> _Axes:
     if survey.ned:
-        return _Axes("odom_ned", frames.ENU_FROM_NED, "base_link_frd", frames.FLU_FROM_FRD)
+        return _Axes("odom_ned", ENU_FROM_NED, "base_link_frd", FLU_FROM_FRD)
     return _Axes("odom", np.eye(4), "base_link", np.eye(4))
 
 
 def _mounts(survey: Survey) -> Iterator[Entry]:
     axes = _axes(survey)
     mounts = {f"{side}_optical": survey.body_from_camera(index) for index, side in enumerate(SIDES)}
-    mounts["altimeter"] = frames.ALTIMETER_DOWN
+    mounts["altimeter"] = ALTIMETER_DOWN
     transforms = []
     for name, mount in mounts.items():
         transform = make("geometry_msgs/Transform", *_split(axes.body_from_flu @ mount, "geometry_msgs/Vector3"))
@@ -118,7 +120,7 @@ def _mounts(survey: Survey) -> Iterator[Entry]:
 
 def _navigation(survey: Survey) -> Iterator[Entry]:
     for time_s in np.arange(0, survey.duration_s + 0.2, 1 / survey.navigation_hz).tolist():
-        biased = frames.rigid(np.eye(3), np.array([*survey.bias_m, 0])) @ survey.map_from_body(time_s)
+        biased = transforms.rigid(np.eye(3), np.array([*survey.bias_m, 0])) @ survey.map_from_body(time_s)
         yield time_s, ODOMETRY, _odometry(survey, time_s, biased)
         yield time_s, ALTITUDE, _altitude(survey, time_s, biased)
         at_surface = time_s <= 1 or time_s >= survey.duration_s - 1
@@ -128,7 +130,7 @@ def _navigation(survey: Survey) -> Iterator[Entry]:
 
 def _odometry(survey: Survey, time_s: float, map_from_body: Array) -> Any:
     axes = _axes(survey)
-    drift = frames.rigid(np.eye(3), survey.drift_m(time_s))
+    drift = transforms.rigid(np.eye(3), survey.drift_m(time_s))
     reckoned = axes.map_from_enu @ drift @ map_from_body @ axes.body_from_flu  # either rotation is its own inverse
     pose = make("geometry_msgs/Pose", *_split(reckoned, "geometry_msgs/Point"))
     still = make("geometry_msgs/Vector3", 0.0, 0.0, 0.0)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from seafind_ros.core.arrays import Array
-from seafind_ros.navigation import frames
+from seafind_ros.geometry import transforms
 from seafind_ros.simulation.sonar import Echoer, Sonar
 from seafind_ros.simulation.survey import Survey, Target
 
@@ -59,7 +59,7 @@ class Steered(Survey):
         roll_rad, pitch_rad = 0.04 * np.sin(1.9 * time_s), 0.03 * np.sin(1.2 * time_s)
         attitude = Rotation.from_euler("xyz", [roll_rad, pitch_rad, self.course.yaw_rad(time_s)])
         position_m = self.course.place_m(time_s) - self.drift_m(time_s) - [*self.bias_m, 0]
-        return frames.rigid(attitude.as_matrix(), position_m)
+        return transforms.rigid(attitude.as_matrix(), position_m)
 
 
 _KNOWN = (Echoer("box", 8, 14), Echoer("disc", 33, -17), Echoer("cylinder", 40, 18, 1.6))

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from seafind_ros.core.arrays import Array
-from seafind_ros.navigation import frames
+from seafind_ros.geometry import transforms
+from seafind_ros.navigation import mounts
 from seafind_ros.simulation.animals import barrel_sponge
 from seafind_ros.simulation.artefacts import ARTEFACTS
 from seafind_ros.simulation.noise import blotches, mix
@@ -94,14 +95,14 @@ class Survey:
 
     def body_from_camera(self, side: int) -> Array:
         """Side 0 is left, and 1 right."""
-        return frames.rigid(frames.CAMERA_DOWN[:3, :3], np.array(self.camera_m) - [0, side * self.baseline_m, 0])
+        return transforms.rigid(mounts.CAMERA_DOWN[:3, :3], np.array(self.camera_m) - [0, side * self.baseline_m, 0])
 
     def map_from_body(self, time_s: float) -> Array:
         east_m, north_m, yaw_rad = self._on_track(time_s * self.speed_m_s)
         up_m = self.altitude_m - self.depth_m + 0.08 * np.sin(0.7 * time_s)
         attitude = Rotation.from_euler("xyz", [0.07 * np.sin(1.9 * time_s), 0.05 * np.sin(1.2 * time_s), yaw_rad])
-        start = frames.rigid(Rotation.from_rotvec([0, 0, self.turn_rad]).as_matrix(), np.array([*self.start_m, 0]))
-        return start @ frames.rigid(attitude.as_matrix(), np.array([east_m, north_m, up_m]))
+        start = transforms.rigid(Rotation.from_rotvec([0, 0, self.turn_rad]).as_matrix(), np.array([*self.start_m, 0]))
+        return start @ transforms.rigid(attitude.as_matrix(), np.array([east_m, north_m, up_m]))
 
     def height_m(self, map_from_frame: Array) -> float:
         """Of a frame's origin above the seabed."""
@@ -180,7 +181,7 @@ class Scenery:
         survey = self._survey
         middle_m = swimmer.place_m(time_s) - [0, 0, survey.depth_m]
         head_m = middle_m + swimmer.length_m / 2 * swimmer.direction
-        in_camera_m = frames.apply(np.linalg.inv(map_from_camera), np.array([middle_m, head_m]))
+        in_camera_m = transforms.apply(np.linalg.inv(map_from_camera), np.array([middle_m, head_m]))
         if np.abs(in_camera_m[0, :2]).max() >= 0.6 * in_camera_m[0, 2]:  # it is out of view
             return
         no_motion = np.zeros(3)

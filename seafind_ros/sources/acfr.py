@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from seafind_ros.core.errors import DiveError
 from seafind_ros.core.files import read_text
-from seafind_ros.navigation import frames
+from seafind_ros.navigation import axes, mounts
 from seafind_ros.sources.coordinates import LIMITS_DEG
 from seafind_ros.sources.poses import Pose
 
@@ -47,6 +47,6 @@ def _stereo_pose(fields: list[str], place: str, sigma_m: float) -> StereoPose:
     if not (np.abs(numbers).max() < MAX_NUMBER and abs(latitude) <= LIMITS_DEG["latitude"] and time_s >= 0):
         raise DiveError(f"{place}: the pose is impossible")
     ned_from_camera = Rotation.from_euler("xyz", angles_rad).as_matrix()
-    enu_from_body = frames.ENU_FROM_NED[:3, :3] @ ned_from_camera @ frames.CAMERA_DOWN[:3, :3].T
+    enu_from_body = axes.ENU_FROM_NED[:3, :3] @ ned_from_camera @ mounts.CAMERA_DOWN[:3, :3].T
     pose = Pose(latitude, longitude, depth_m, Rotation.from_matrix(enu_from_body), altitude_m, sigma_m)
     return StereoPose(fields[10], fields[11], round(time_s * 1e6) * 1000, pose)

@@ -121,7 +121,8 @@ class Bag:
                 except Exception as error:  # noqa: BLE001 (as above)
                     faults[:] = faults or [f"a message on {topic.name} in {file.name} cannot be read: {error}"]
                 else:
-                    yield time_ns, Message(channel, body, rectified=self._rectified and channel.type == CAMERA_INFO)
+                    rectified = self._rectified and channel.type == CAMERA_INFO
+                    yield time_ns, Message(channel, body, rectified, arrival_ns=time_ns)
         except DiveError as error:
             faults.insert(0, str(error))
 

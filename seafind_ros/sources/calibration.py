@@ -13,7 +13,7 @@ import yaml
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import DiveError
 from seafind_ros.core.files import read_text
-from seafind_ros.navigation.frames import rigid
+from seafind_ros.geometry.transforms import rigid
 from seafind_ros.sources.lenses import Intrinsics
 
 CALIB_NUMBERS = 27  # for each camera: its size, matrix, four terms of distortion, rotation and translation

@@ -27,7 +27,11 @@ class Channel:
 ODOMETRY, NAV_STS = Channel("odometry", "nav_msgs/msg/Odometry"), Channel("odometry", "cola2_msgs/msg/NavSts")
 ALTITUDE, DVL = Channel("altitude", "sensor_msgs/msg/Range"), Channel("altitude", "marine_acoustic_msgs/msg/Dvl")
 FIX, MOUNTS = Channel("fix", "sensor_msgs/msg/NavSatFix"), Channel("/tf_static", "tf2_msgs/msg/TFMessage")
-NAVIGATION = (MOUNTS, ODOMETRY, NAV_STS, FIX, ALTITUDE, DVL)
+POSE = Channel("odometry", "geometry_msgs/msg/PoseStamped")
+POSE_WITH_COVARIANCE = Channel("odometry", "geometry_msgs/msg/PoseWithCovarianceStamped")
+CORRECTIONS = Channel("/tf", MOUNTS.type)  # of which only map to odom is read
+POSES = (ODOMETRY, NAV_STS, POSE_WITH_COVARIANCE, POSE)  # the best first
+NAVIGATION = (MOUNTS, CORRECTIONS, *POSES, FIX, ALTITUDE, DVL)
 
 PINGS = Channel("sidescan/ping", "seafind_ros/msg/SidescanPing", "sidescan")
 SMARC = Channel("sidescan/ping", "smarc_msgs/msg/Sidescan", "sidescan")
@@ -50,6 +54,7 @@ class Message:
     channel: Channel
     body: Any
     rectified: bool = False  # whether the images that a CameraInfo describes have had their distortion removed
+    arrival_ns: int | None = None
 
 
 Stamped = tuple[int, Message]  # with the time that it was recorded

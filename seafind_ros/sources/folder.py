@@ -11,7 +11,7 @@ import numpy as np
 from seafind_ros.core.errors import MessageError
 from seafind_ros.core.records import LOGGED_BODY, SECOND_NS, Frame, Mount, Record, Side
 from seafind_ros.core.settings import Settings
-from seafind_ros.navigation.frames import CAMERA_DOWN
+from seafind_ros.navigation.mounts import CAMERA_DOWN
 from seafind_ros.sources import acfr
 from seafind_ros.sources.calibration import is_calibration
 from seafind_ros.sources.channels import ALTITUDE, CAMERA_INFO, CAMERAS, COMPRESSED, FIX, MOUNTS, ODOMETRY, Channel
@@ -35,7 +35,7 @@ class Folder:
     def __init__(self, root: Path, images: list[Path], others: list[Path], settings: Settings) -> None:
         self._root = root
         self._settings = settings
-        self._offset_ns = round(settings.clocks.camera_s * SECOND_NS)
+        self._offset_ns = settings.clocks.camera_ns
 
         # Part the left camera's pictures from the right's.
         pose_file = _acfr_pose_file(others, settings)

@@ -7,7 +7,6 @@ from itertools import pairwise
 from pathlib import Path
 
 from seafind_ros.core.errors import DiveError
-from seafind_ros.core.records import SECOND_NS
 from seafind_ros.core.settings import Settings
 from seafind_ros.sources import overlap
 from seafind_ros.sources.acfr import StereoPose
@@ -40,7 +39,7 @@ class Geotagger:
         self._root = root
         self._images = images
         self._settings = settings.navigation
-        self._offset_ns = round(settings.clocks.camera_s * SECOND_NS)
+        self._offset_ns = settings.clocks.camera_ns
         self._own = OwnTags(images, settings.navigation.fix_sigma_m)
         self._refusals: list[DiveError] = []  # of tables that look like navigation. They count only if nothing fits.
         self.unused: list[str] = []  # tables, each with the reason

@@ -8,6 +8,9 @@ from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import MessageError
 from seafind_ros.core.records import Calibration, Side
 
+OFF_CENTRE, SAME_SCALE = 1.25, 1.15  # ratios of the image's size to twice the principal point
+USUAL_SCALES = (1.5, 2, 3, 4, 6, 8, 1 / 1.5, 1 / 2, 1 / 3, 1 / 4, 1 / 6, 1 / 8)
+
 
 @dataclass(frozen=True)
 class Intrinsics:
@@ -31,6 +34,8 @@ class Intrinsics:
         if self.distortion[terms if is_known else 0 :].any():
             raise MessageError(f"unknown distortion model {self.model!r} with {len(self.distortion)} terms")
 
+        matrix, remark = self._checked_matrix()
+
         # Pixel centres lie at whole numbers, so the image starts half a pixel before zero.
         left, top, width, height = self.window_px
         width, height = width or self.size_px[0], height or self.size_px[1]
@@ -39,9 +44,30 @@ class Intrinsics:
             side=side,
             stamp_ns=stamp_ns,
             frame_id=frame_id,
-            matrix=normalising @ self.matrix,
+            matrix=normalising @ matrix,
             distortion=np.pad(self.distortion, (0, terms))[:terms],
             fisheye=fisheye,
             rig_from_camera=self.rig_from_camera,
             aspect=width / self.binning[0] / (height / self.binning[1]),
+            remark=remark,
+        )
+
+    def _checked_matrix(self) -> tuple[Array, str]:
+        """The optical axis meets the sensor near its middle. If it seems not to, the matrix is for another size."""
+        width, height = self.size_px
+        scales = np.array(self.size_px) / np.maximum(2 * self.matrix[:2, 2] + 1, 1e-6)
+        if np.abs(np.log(scales)).min() < np.log(OFF_CENTRE) and (scales > 0.5).all():  # noqa: PLR2004
+            return self.matrix, ""
+        scale = min((*self.binning, *USUAL_SCALES), key=lambda usual: np.abs(np.log(scales / usual)).max())
+        if np.abs(np.log(scales / scale)).max() < np.log(SAME_SCALE):
+            grown = np.array([[scale, 0, (scale - 1) / 2], [0, scale, (scale - 1) / 2], [0, 0, 1]])
+            remark = (
+                f"the calibration says that it is for {width} x {height} pixels, but its principal point shows that "
+                f"it is for {width / scale:.0f} x {height / scale:.0f}, as if binned or resized twice. It is read so"
+            )
+            return grown @ self.matrix, remark
+        column, row = self.matrix[:2, 2]
+        raise MessageError(
+            f"the calibration's principal point, at {column:.0f}, {row:.0f}, is far from the middle of its "
+            f"{width} x {height} pixels, so it is for another image and boxes get no position"
         )

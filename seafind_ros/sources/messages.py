@@ -1,7 +1,8 @@
 """ROS messages to sensor records. rclpy and rosbags name their fields alike, so one decoder serves both."""
 
 from collections.abc import Callable, Iterator
-from math import isfinite
+from dataclasses import replace
+from math import hypot, isfinite
 from typing import Any
 
 import numpy as np
@@ -19,34 +20,42 @@ from seafind_ros.core.records import (
     Odometry,
     Picture,
     Record,
+    is_map_frame,
     stamp_text,
 )
-from seafind_ros.navigation.frames import rigid
+from seafind_ros.geometry.transforms import rigid
 from seafind_ros.sources import images, sonar
 from seafind_ros.sources.channels import (
     ALTITUDE,
     CAMERA_INFO,
     COMPRESSED,
+    CORRECTIONS,
     DVL,
     FIX,
     IMAGE,
     MOUNTS,
     NAV_STS,
     ODOMETRY,
+    POSE,
+    POSE_WITH_COVARIANCE,
     Message,
 )
 from seafind_ros.sources.lenses import Intrinsics
 
 FURTHEST_M = 2e7  # beyond any place on Earth
+UNKNOWN_M2 = 9e4  # an odometry variance from here up only says that it is not known
+STATUS_NO_FIX = -1
 WATER_TRACKING = 2  # a DVL's velocity_mode
 
 
 def decode(message: Message) -> list[Record]:
     """The message's records. None, if it only says that its sensor has no reading."""
+    decoder = _pings if message.channel.sensor == "sidescan" else _DECODERS[message.channel.type]
     try:
-        return list((_pings if message.channel.sensor == "sidescan" else _DECODERS[message.channel.type])(message))
+        records = list(decoder(message))
     except AttributeError as error:
         raise MessageError(f"this definition of {message.channel.type} lacks a field: {error}") from None
+    return [one if isinstance(one, Mount) else replace(one, arrival_ns=message.arrival_ns) for one in records]
 
 
 def stamp_ns(header: Any) -> int:
@@ -110,17 +119,38 @@ def _pose(position: Any, rotation: Any, what: str) -> tuple[Array, Array]:
     return place, quaternion
 
 
+def _variance_m2(east_m2: float, north_m2: float, covariance_m2: float = 0.0) -> float | None:
+    """On the worse axis. Drivers put 0 or -1 where they do not know."""
+    variance_m2 = float((east_m2 + north_m2) / 2 + hypot((east_m2 - north_m2) / 2, covariance_m2))
+    return variance_m2 if variance_m2 > 0 else None
+
+
 def _odometry(message: Message) -> Iterator[Record]:
-    body = message.body
-    pose = _pose(body.pose.pose.position, body.pose.pose.orientation, "an odometry message")
-    yield Odometry(stamp_ns(body.header), _frame_id(body.header) or "map", body.child_frame_id.lstrip("/"), *pose)
+    """From an Odometry, a PoseWithCovarianceStamped or a PoseStamped. Only the first names the vehicle's frame."""
+    body, pose = message.body, message.body.pose
+    variance_m2, velocity_m_s, body_frame_id = None, None, ""
+    if message.channel != POSE:
+        variance_m2 = _variance_m2(pose.covariance[0], pose.covariance[7], pose.covariance[1])
+        pose = pose.pose
+    if message.channel == ODOMETRY:
+        velocity = body.twist.twist.linear
+        velocity_m_s = np.nan_to_num([velocity.x, velocity.y, velocity.z])
+        body_frame_id = body.child_frame_id.lstrip("/")
+    yield Odometry(
+        stamp_ns(body.header),
+        _frame_id(body.header) or "map",
+        body_frame_id,
+        *_pose(pose.position, pose.orientation, "an odometry message"),
+        variance_m2=variance_m2 if variance_m2 and variance_m2 < UNKNOWN_M2 else None,
+        velocity_m_s=velocity_m_s,
+    )
 
 
 def _fix(message: Message) -> Iterator[Record]:
-    body = message.body
-    if body.status.status != -1:  # STATUS_NO_FIX
-        variance = max(body.position_covariance[0], body.position_covariance[4])
-        yield from _on_earth(stamp_ns(body.header), _frame_id(body.header), body, float(variance))
+    body, covariance = message.body, message.body.position_covariance
+    if body.status.status != STATUS_NO_FIX:
+        variance_m2 = _variance_m2(covariance[0], covariance[4], covariance[1])
+        yield from _on_earth(stamp_ns(body.header), _frame_id(body.header), body, variance_m2 or 0.0)
 
 
 def _on_earth(stamp: int, frame_id: str, place: Any, variance_m2: float) -> Iterator[Record]:
@@ -142,11 +172,12 @@ def _nav_sts(message: Message) -> Iterator[Record]:
     if not np.abs([place.north, place.east, place.depth, *angles]).max() < FURTHEST_M:
         raise MessageError("a NavSts holds an impossible position or attitude")
     position_m, frame_id = np.array([place.north, place.east, place.depth]), _frame_id(body.header) or "world"
-    yield Odometry(
-        stamp, f"{frame_id.removesuffix('_ned')}_ned", "", position_m, Rotation.from_euler("xyz", angles).as_quat()
-    )
-    # Its variance is about the origin, whose own error it does not know.
-    yield from _on_earth(stamp, "", body.global_position, 0.0)
+    quaternion = Rotation.from_euler("xyz", angles).as_quat()
+    variance_m2 = _variance_m2(body.position_variance.north, body.position_variance.east)
+    if variance_m2 and not variance_m2 < UNKNOWN_M2:
+        variance_m2 = None
+    yield Odometry(stamp, f"{frame_id.removesuffix('_ned')}_ned", "", position_m, quaternion, variance_m2)
+    yield from _on_earth(stamp, "", body.global_position, 0.0)  # the variance leaves out the error of the origin
     if 0 < body.altitude < np.inf:
         yield Altitude(stamp, "", float(body.altitude))
 
@@ -166,6 +197,8 @@ def _altitude(message: Message) -> Iterator[Record]:
 def _mounts(message: Message) -> Iterator[Record]:
     for stamped in message.body.transforms:
         child = stamped.child_frame_id.lstrip("/")
+        if message.channel == CORRECTIONS and not (is_map_frame(_frame_id(stamped.header)) and "base" not in child):
+            continue
         place, quaternion = _pose(stamped.transform.translation, stamped.transform.rotation, f"the mount of {child}")
         yield Mount(_frame_id(stamped.header), child, rigid(Rotation.from_quat(quaternion).as_matrix(), place))
 
@@ -177,6 +210,8 @@ _DECODERS: dict[str, Callable[[Message], Iterator[Record]]] = {
     NAV_STS.type: _nav_sts,
     DVL.type: _dvl,
     ODOMETRY.type: _odometry,
+    POSE.type: _odometry,
+    POSE_WITH_COVARIANCE.type: _odometry,
     FIX.type: _fix,
     ALTITUDE.type: _altitude,
     MOUNTS.type: _mounts,

@@ -1,7 +1,7 @@
 """Which of a bag's topics feeds which input. Only a real ambiguity is put to the user."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from seafind_ros.core.errors import DiveError
 from seafind_ros.core.records import SIDES
@@ -11,13 +11,13 @@ from seafind_ros.sources.channels import (
     CAMERA_INFO,
     CAMERAS,
     COMPRESSED,
+    CORRECTIONS,
     DVL,
     FIX,
     IMAGE,
     MOUNTS,
-    NAV_STS,
-    ODOMETRY,
     PINGS,
+    POSES,
     RAW_BOTH,
     RAW_SIDES,
     ROW_SIDES,
@@ -27,6 +27,7 @@ from seafind_ros.sources.channels import (
 
 _SONAR = re.compile(r"sonar|side_?scan|(?<![a-z])sss(?![a-z])", re.IGNORECASE)
 _NOT_A_CAMERA = re.compile(f"depth|disparity|{_SONAR.pattern}", re.IGNORECASE)
+_NOT_THE_VEHICLE = re.compile(r"goal|initialpose|set_?point|set_pose|waypoint", re.IGNORECASE)
 _LEFT = re.compile(r"left|(?<![a-z])port", re.IGNORECASE)
 _RIGHT = re.compile(r"right|(?<![a-z])(cam1|stbd|starboard)", re.IGNORECASE)
 
@@ -42,14 +43,25 @@ def assign(types: Mapping[str, str], settings: TopicSettings) -> dict[str, Chann
     if not chosen:
         found = ", ".join(f"{topic} ({kind})" for topic, kind in sorted(types.items())) or "none"
         raise DiveError(f"no camera or sidescan topic with messages; topics found: {found}")
-    for channels in ((ODOMETRY, NAV_STS), (FIX,), (ALTITUDE, DVL)):  # the standard type goes before the other
-        name, fitting = channels[0].topic, {t: c for c in channels for t, kind in types.items() if kind == c.type}
-        likely = [topic for topic, channel in fitting.items() if channel == channels[0]] or list(fitting)
-        if topic := _choose(name, getattr(settings, name), likely, list(fitting), name):
-            chosen[topic] = fitting[topic]
-    return chosen | {
-        topic: MOUNTS for topic, kind in types.items() if kind == MOUNTS.type and topic.endswith("tf_static")
-    }
+    for channels in (POSES, (FIX,), (ALTITUDE, DVL)):
+        chosen |= _navigation(channels, types, settings)
+    for topic, kind in types.items():
+        if kind == MOUNTS.type and topic.endswith("tf_static"):
+            chosen[topic] = MOUNTS
+        elif kind == MOUNTS.type and topic.rpartition("/")[2] == "tf":
+            chosen[topic] = CORRECTIONS
+    return chosen
+
+
+def _navigation(channels: Sequence[Channel], types: Mapping[str, str], settings: TopicSettings) -> dict[str, Channel]:
+    """One topic for an input, of the first of its types that the bag has."""
+    name = channels[0].topic
+    fitting = {topic: channel for channel in channels for topic, kind in types.items() if kind == channel.type}
+    candidates = {topic: channel for topic, channel in fitting.items() if not _NOT_THE_VEHICLE.search(topic)}
+    best = next(iter(candidates.values()), None)
+    likely = [topic for topic, channel in candidates.items() if channel == best]
+    topic = _choose(name, getattr(settings, name), likely, list(fitting), name)
+    return {topic: fitting[topic]} if topic else {}
 
 
 def _cameras(types: Mapping[str, str], settings: TopicSettings) -> dict[str, Channel]:

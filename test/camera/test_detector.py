@@ -21,7 +21,7 @@ def dive():
 @pytest.mark.parametrize("step_m", [0.15, 0.0])
 def test_an_object_in_the_first_frame_outlasts_hovering(dive, step_m):
     frames = search([dive[0]] * 16, density__step_m=step_m, density__memory_frames=5)
-    assert all(len(frame.detections) == 1 for frame in frames)
+    assert all(len(frame.observations) == 1 for frame in frames)
     assert frames[-1].score > frames[0].score - 0.5
 
 
@@ -49,7 +49,7 @@ def test_a_new_habitat_is_no_alarm_and_is_learned():
     frames += search(inputs[5:-3], detector)  # stopping short of the ground that is asked about
     assert distance() < 0.8 * over_mud
     assert detector.density.frames == 10
-    assert sum(len(frame.detections) for frame in frames) <= 1
+    assert sum(len(frame.observations) for frame in frames) <= 1
 
 
 def test_the_density_is_saved_restored_frozen_and_reset(dive, tmp_path):
@@ -75,7 +75,7 @@ def test_size_limits_are_in_metres_and_a_cut_region_is_never_too_small(dive):
         return {
             (round(d.size_m[0], 1) if not d.cut else "cut")
             for frame in search(dive[::2], **values)
-            for d in frame.detections
+            for d in frame.observations
         }
 
     assert kinds() == {0.3, 0.4, "cut"}
@@ -86,12 +86,12 @@ def test_size_limits_are_in_metres_and_a_cut_region_is_never_too_small(dive):
 @pytest.mark.parametrize("shape", ["bag", "tangle", "net"])
 def test_soft_and_tangled_things_are_found(shape):
     survey = replace(SHORT, targets=(Target(shape, 0.4, 0, 0.6),), habitats=("mud",), line_length_m=0.3)
-    (detection,) = search(stereo_frames(records(survey))[:1])[0].detections
+    (detection,) = search(stereo_frames(records(survey))[:1])[0].observations
     assert detection.box.centre_m[:2] == pytest.approx((0.4, 0), abs=0.15)
 
 
 def test_a_detection_says_why_it_is_reported(dive):
-    (detection,) = search(dive[:1])[0].detections
+    (detection,) = search(dive[:1])[0].observations
     assert detection.reason in ("made", "both")
 
 
@@ -104,7 +104,7 @@ def test_what_is_unlike_this_dives_seabed_is_reported_as_that():
     gravel = cv2.convertScaleAbs(HABITATS["gravel"](np.random.default_rng(0), pixels.shape[:2]), alpha=400)
     slab = cv2.circle(np.zeros(pixels.shape[:2], np.uint8), (300, 250), 90, (1,), cv2.FILLED) > 0
     pixels[slab] = gravel[slab]
-    (detection,) = search([replace(showing(last, pixels), rig=None, has_pose=False)], detector)[0].detections
+    (detection,) = search([replace(showing(last, pixels), rig=None, has_pose=False)], detector)[0].observations
     assert detection.reason in ("novel", "both")
 
 
@@ -117,8 +117,8 @@ def test_a_higher_false_alarm_rate_lowers_the_threshold():
 def test_an_object_that_fills_the_view_is_still_boxed(shape):
     survey = replace(SHORT, targets=(Target(shape, 2, 0, 3.0),), habitats=("sand",), altitude_m=1.2, line_length_m=2.2)
     for frame in search(stereo_frames(records(survey)))[-4:]:
-        assert frame.detections
-        assert frame.detections[0].cut
+        assert frame.observations
+        assert frame.observations[0].cut
 
 
 def test_black_frames_and_open_water_give_nothing_and_teach_nothing(dive):
@@ -133,7 +133,7 @@ def test_black_frames_and_open_water_give_nothing_and_teach_nothing(dive):
     inputs.append(replace(dive[0], seabed_m=dive[0].seabed_m - [0, 0, 30]))
     frames = search(inputs, detector)
     assert [frame.status for frame in frames] == ["blank", "blank", "too_far"]
-    assert [frame.detections for frame in frames] == [(), (), ()]
+    assert [frame.observations for frame in frames] == [(), (), ()]
     assert detector.density is before
 
 
@@ -141,7 +141,7 @@ def test_black_frames_and_open_water_give_nothing_and_teach_nothing(dive):
 def test_lines_and_bars_at_the_frames_edge_are_not_objects(dive, lines, level):
     pixels = dive[0].left.decode().pixels.copy()
     pixels[lines] = level
-    clean, marked = (search([stereo_frame])[0].detections for stereo_frame in (dive[0], showing(dive[0], pixels)))
+    clean, marked = (search([stereo_frame])[0].observations for stereo_frame in (dive[0], showing(dive[0], pixels)))
     assert [found.box_px for found in marked] == [pytest.approx(clean[0].box_px, abs=6)]
 
 
@@ -149,14 +149,14 @@ def test_an_upright_frame_gives_the_same_box(dive):
     bare = replace(dive[0], lens=None)
     (wide,) = search([bare])
     (upright,) = search([showing(bare, cv2.transpose(bare.left.decode().pixels))])
-    x0, y0, x1, y1 = wide.detections[0].box_px
-    assert upright.detections[0].box_px == pytest.approx((y0, x0, y1, x1), abs=1)
+    x0, y0, x1, y1 = wide.observations[0].box_px
+    assert upright.observations[0].box_px == pytest.approx((y0, x0, y1, x1), abs=1)
 
 
 @pytest.mark.parametrize(("missing", "sized"), [(Odometry, True), (Calibration, False)])
 def test_a_detection_goes_out_without_a_guessed_position(missing, sized):
     inputs = stereo_frames(record for record in records(SHORT) if not isinstance(record, missing))
-    (detection,) = search(inputs[:1])[0].detections
+    (detection,) = search(inputs[:1])[0].observations
     assert detection.box is None
     assert detection.earth is None
     assert (detection.size_m is not None) == sized

@@ -43,14 +43,14 @@ def letterbox(picture):
 @pytest.mark.parametrize("overlay", [text, logo, lasers, letterbox])
 def test_an_overlay_raises_no_box_in_a_single_frame_and_hides_no_object(first, overlay):
     overlay(pixels := first.left.decode().pixels.copy())
-    (clean,), (marked,) = (search([stereo_frame])[0].detections for stereo_frame in (first, showing(first, pixels)))
+    (clean,), (marked,) = (search([stereo_frame])[0].observations for stereo_frame in (first, showing(first, pixels)))
     assert marked.box_px == pytest.approx(clean.box_px, abs=8)
 
 
 def test_ground_behind_bars_is_not_searched(first):
     pixels = first.left.decode().pixels.copy()
     pixels[:, :120] = 0
-    whole, barred = (search([stereo_frame])[0].cells().cover for stereo_frame in (first, showing(first, pixels)))
+    whole, barred = (search([stereo_frame])[0].cells.cover for stereo_frame in (first, showing(first, pixels)))
     assert (barred == Cover.COMPARED).sum() == pytest.approx(0.8 * (whole == Cover.COMPARED).sum(), rel=0.15)
     assert (barred == Cover.UNJUDGED).any()
 

@@ -36,7 +36,7 @@ def sighted(survey, stereo_frame):
     footprint = Projection(DecodedFrame.of(stereo_frame, Settings().camera), Settings()).footprint(
         (pixels[:, 0] + 0.5) / survey.size_px
     )
-    return metres_between(stereo_frame.anchor.locate(footprint.box).centre, true_position(survey, *centre)), footprint
+    return metres_between(stereo_frame.earth.locate(footprint.box).centre, true_position(survey, *centre)), footprint
 
 
 @pytest.mark.parametrize(

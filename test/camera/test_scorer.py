@@ -54,7 +54,7 @@ def with_red_square():
 
 def test_what_another_scorer_finds_is_boxed():
     (frame,) = search([with_red_square()], Detector(Redness(), settings()))
-    assert [detection.box_px for detection in frame.detections] == [pytest.approx(SQUARE_PX, abs=10)]
+    assert [detection.box_px for detection in frame.observations] == [pytest.approx(SQUARE_PX, abs=10)]
 
 
 def test_the_density_learns_another_scorers_seabed_and_not_its_objects():

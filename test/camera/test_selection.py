@@ -28,7 +28,7 @@ PIXELS = FIRST.left.decode().pixels[::4, ::4].copy()
 def flight(steps_m, rate_hz=10, altitude_m=2.0, size_px=(612, 512)):
     """Frames along a line to the east."""
     for number, east_m in enumerate(np.cumsum(steps_m)):
-        pose = FIRST.map_from_camera.copy()
+        pose = FIRST.local_from_camera.copy()
         pose[0, 3] += east_m
         left = replace(FIRST.left, stamp_ns=number * SECOND_NS // rate_hz, decode=lambda: Picture(PIXELS, size_px))
         yield replace(FIRST, left=left, map_from_camera=pose, seabed_m=pose[:3, 3] - [0, 0, altitude_m])
@@ -133,8 +133,8 @@ def test_tiles_find_a_small_object_that_the_whole_frame_hides():
     survey = replace(SHORT, targets=(Target("box", 0.7, 0.5, 0.07),), altitude_m=4.4, line_length_m=0.3)
     first = stereo_frames(records(replace(survey, habitats=("sand",), size_px=(1836, 1536))))[:1]
     (whole,), (tiled,) = (search(first, camera__max_tiles=tiles, camera__min_size_m=0.03) for tiles in (1, 3))
-    assert whole.detections == ()
-    assert tiled.detections[0].box.centre_m[:2] == pytest.approx((0.7, 0.5), abs=0.1)
+    assert whole.observations == ()
+    assert tiled.observations[0].box.centre_m[:2] == pytest.approx((0.7, 0.5), abs=0.1)
     assert tiled.smallest_m < 0.7 * whole.smallest_m
 
 

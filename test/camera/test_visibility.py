@@ -8,7 +8,7 @@ import pytest
 from helpers import SHORT, coverage, records, rows, search, showing, stereo_frames
 
 from seafind_ros.camera.visibility import Visibility
-from seafind_ros.contacts.logbook import Logbook
+from seafind_ros.contacts.manager import ContactManager
 from seafind_ros.contacts.store import Store
 from seafind_ros.core.results import FrameResult
 from seafind_ros.core.settings import Settings
@@ -66,19 +66,19 @@ def test_ground_under_thick_haze_is_not_searched():
     murk = cv2.convertScaleAbs(hazed(cv2.GaussianBlur(first.left.decode().pixels, (0, 0), 4), 0.1))
     clear, murky = search([first, showing(first, murk)])
     assert clear.smallest_m < 0.3
-    assert clear.cells().cover.max() == Cover.COMPARED
+    assert clear.cells.cover.max() == Cover.COMPARED
     assert murky.smallest_m > 0.4
-    assert murky.cells().cover.max() == Cover.UNJUDGED
+    assert murky.cells.cover.max() == Cover.UNJUDGED
 
 
 @pytest.mark.parametrize("sizes_m", [(0.25, 0.09), (0.09, 0.25)])
 def test_ground_keeps_the_smallest_size_that_any_pass_reached(sizes_m):
-    logbook = Logbook(Store(None, "dive"), Settings())
+    manager = ContactManager(Store(None, "dive"), Settings())
     for stamp_ns, size_m in enumerate(sizes_m):
-        logbook.add(FrameResult(stamp_ns, "", "searched", ground=SQUARE, smallest_m=size_m))
-    logbook.add(FrameResult(2, "", "dropped", ground=SQUARE))
-    logbook.commit()
-    assert logbook.searched_in_words() == "4.0 m² down to 0.1 m"
+        manager.add(FrameResult(stamp_ns, "", "searched", ground=SQUARE, smallest_m=size_m))
+    manager.add(FrameResult(2, "", "dropped", ground=SQUARE))
+    manager.commit()
+    assert manager.searched_in_words() == "4.0 m² down to 0.1 m"
 
 
 def test_the_frames_the_coverage_and_the_report_state_the_size(short_bag, tmp_path):

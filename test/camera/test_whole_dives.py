@@ -37,7 +37,7 @@ def test_a_tall_object_that_stands_still_is_kept():
     survey = replace(LONGER, targets=(), swimmers=(Swimmer("jellyfish", 2.0, 0, 2.0, 0.4, 0.8, 0.0),), line_length_m=3)
     views = stereo_frames(records(survey))
     counts = [
-        [len(frame.detections) for frame in search(views, camera__drop_transients=drop)] for drop in (True, False)
+        [len(frame.observations) for frame in search(views, camera__drop_transients=drop)] for drop in (True, False)
     ]
     assert counts[0] == counts[1]
     assert sum(counts[0]) >= 3

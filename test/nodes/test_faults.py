@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 import psutil
 import pytest
-from helpers import NEW, SHORT, STAYS, contacts, errors_m, rows, sonar_survey
+from helpers import NEW, SHORT, STAYS, contacts, errors_m, observation, rows, sonar_survey
 
 pytest.importorskip("seafind_ros.msg", reason="the package is not built for ROS 2: use make test")
 import onnx
@@ -22,15 +22,16 @@ from seafind_ros.srv import AcousticReport, ListContacts
 
 from seafind_ros.camera.detector import Detector
 from seafind_ros.core.records import SECOND_NS
-from seafind_ros.core.results import Detection, FrameResult
+from seafind_ros.core.results import FrameResult
 from seafind_ros.core.settings import Settings
 from seafind_ros.geometry.boxes import SeabedBox
 from seafind_ros.inference.folder import FINE_GRAPHS, GENERAL_MODEL, digest
 from seafind_ros.nodes.base import RECENT_S
 from seafind_ros.nodes.camera_anomaly import SAVE_EVERY_S
-from seafind_ros.nodes.convert import anomaly_array
+from seafind_ros.nodes.convert import OdometryFrame
+from seafind_ros.nodes.convert_frames import anomaly_array
 from seafind_ros.nodes.inputs import FRAMES_QOS
-from seafind_ros.outputs.folder import open_logbook
+from seafind_ros.outputs.folder import open_dive_results
 from seafind_ros.replay import replay
 from seafind_ros.simulation import recording
 from seafind_ros.simulation.survey import Target
@@ -182,9 +183,9 @@ class Sightings:
     def _send(self):
         self.count += 1
         box = SeabedBox.square((30.0 * self.count, 0.0, -20.0), 0.3, 0.05)
-        found = Detection((0.0, 0.0, 9.0, 9.0), 8.0, 12.0, False, os.urandom(3000), b"", box=box)
+        found = observation(box, box_px=(0.0, 0.0, 9.0, 9.0), thumbnail=os.urandom(3000))
         frame = FrameResult(self.count * SECOND_NS, "", "searched", 8.0, 3.0, (found,))
-        self._publisher.publish(anomaly_array(frame, "camera", "odom", Settings().navigation))
+        self._publisher.publish(anomaly_array(frame, "camera", OdometryFrame("odom", np.eye(4), Settings().navigation)))
 
 
 def test_kills_at_random_moments_lose_no_published_contact(rig):
@@ -204,11 +205,11 @@ def test_kills_at_random_moments_lose_no_published_contact(rig):
             assert published.setdefault(contact.id, contact.seabed.centre.x) == contact.seabed.centre.x
         known, heard[:] = len(published), []
         if published:  # from the disk alone, without what the publisher would send again
-            logbook = open_logbook(rig.folder / "out")
-            assert {id_: logbook.fusion.find(id_).estimate.box.centre_m[0] for id_ in published} == pytest.approx(
-                published
-            )
-            logbook.store.close()
+            manager = open_dive_results(rig.folder / "out")
+            assert {
+                id_: manager.placed(manager.association.find(id_)).steering.centre_m[0] for id_ in published
+            } == pytest.approx(published)
+            manager.store.close()
     node = rig.restart("contacts")
     assert {contact.id for contact in rig.call(ListContacts, "contacts/list").contacts} >= published.keys() != set()
     assert rig.stop(node) == 0

@@ -17,7 +17,7 @@ from seafind_ros.core.results import FrameResult
 from seafind_ros.core.settings import Settings
 from seafind_ros.outputs.comparison import ComparisonFiles
 from seafind_ros.outputs.exports import write_exports
-from seafind_ros.outputs.folder import CUT_SHORT, RESULTS, UNFINISHED, OutputFolder, open_logbook
+from seafind_ros.outputs.folder import CUT_SHORT, RESULTS, UNFINISHED, OutputFolder, open_dive_results
 from seafind_ros.outputs.geotiff import write_mosaic
 from seafind_ros.sidescan.baseline import Baseline
 
@@ -27,7 +27,7 @@ from seafind_ros.core.results import FrameResult
 from seafind_ros.core.settings import load
 from seafind_ros.outputs.folder import OutputFolder
 folder = OutputFolder(pathlib.Path(sys.argv[1]), "first", load(None, ["contacts.min_confidence=0.25"]))
-folder.logbook.add(FrameResult(1, "1.png", "searched"))
+folder.manager.add(FrameResult(1, "1.png", "searched"))
 folder.commit()
 print(flush=True)
 input()
@@ -40,9 +40,9 @@ def finished(path, dive="first"):
 
 
 def stored(path):
-    logbook = open_logbook(path)
-    logbook.store.close()
-    return logbook
+    manager = open_dive_results(path)
+    manager.store.close()
+    return manager
 
 
 def contents(path):
@@ -100,7 +100,7 @@ def test_a_dive_that_is_resumed_and_finished_still_says_that_it_was_cut_short(tm
 def test_a_dive_that_goes_on_after_a_finish_is_unfinished_again(tmp_path):
     with closing(OutputFolder(tmp_path, "first", Settings())) as folder:
         folder.finish()
-        folder.logbook.add(FrameResult(1, "1.png", "searched"))
+        folder.manager.add(FrameResult(1, "1.png", "searched"))
         folder.commit()
     assert stored(tmp_path).remarks() == [CUT_SHORT]
     assert not (tmp_path / "report.html").exists()

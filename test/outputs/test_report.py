@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import cv2
 import pytest
-from helpers import SHORT, contacts, odometry, seafind, settings
+from helpers import SHORT, contacts, observation, odometry, seafind, settings
 from playwright.sync_api import sync_playwright
 
 from seafind_ros.core.records import SECOND_NS
-from seafind_ros.core.results import Detection, FrameResult
+from seafind_ros.core.results import FrameResult
 from seafind_ros.geometry.boxes import SeabedBox
 from seafind_ros.outputs.folder import OutputFolder
 from seafind_ros.replay import replay
@@ -110,7 +110,7 @@ def test_boxes_without_a_position_are_reviewed_too_and_names_stay_text(tmp_path,
         Scenery(replace(SHORT, line_length_m=1)).photograph(SHORT.map_from_body(0) @ SHORT.body_from_camera(0)),
     )
     page = open_report(replay(tmp_path, tmp_path / "out").output)
-    assert page.locator("article b").inner_text() == name
+    assert f"No position: {name}" in page.locator("article").inner_text()
     assert page.locator("#chart").is_hidden()
     page.keyboard.press("r")
     (judged,) = json.loads(exported(page, tmp_path).read_bytes())["contacts"]
@@ -123,10 +123,10 @@ def test_a_thousand_contacts(tmp_path, open_report):
     folder, picture = OutputFolder(tmp_path / "many", "many", settings(navigation__datum=(1, 2))), b"\xff\xd8"
     for number in range(1000):
         box = SeabedBox.square((number % 40 * 30, number // 40 * 30, -20), 0.3, 0.05)
-        folder.logbook.navigate(odometry(number, box.centre_m))
-        found = Detection((0, 0, 1, 1), 5, 11, False, picture, picture, box=box)
-        folder.logbook.add(
-            FrameResult(number * SECOND_NS, str(number), "searched", detections=(found,), lost=number == 7)
+        folder.manager.navigate(odometry(number, box.centre_m))
+        found = observation(box, thumbnail=picture, heatmap=picture)
+        folder.manager.add(
+            FrameResult(number * SECOND_NS, str(number), "searched", observations=(found,), lost=number == 7)
         )
     folder.commit()
     folder.finish()
@@ -134,4 +134,4 @@ def test_a_thousand_contacts(tmp_path, open_report):
     page = open_report(folder.path)
     page.keyboard.type("a" * 30)
     assert page.locator("#progress").inner_text() == "1000 to review: 30 accepted, 0 rejected"
-    assert page.locator(".remark").inner_text().startswith("1 frames were lost")
+    assert page.locator(".remark").last.inner_text().startswith("1 frames were lost")

@@ -6,6 +6,7 @@ import pytest
 from helpers import odometry, settings
 
 from seafind_ros.core.records import SECOND_NS, Ping
+from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.sidescan.change.candidates import Candidate, Corroboration
 from seafind_ros.sidescan.preprocessing.builder import SwathBuilder
 from seafind_ros.sidescan.registration.heading import CrabAngle, distortion_m
@@ -17,11 +18,12 @@ GROUND_M = np.sqrt(np.maximum(((np.arange(400) + 0.5) * 0.05) ** 2 - 25, 0))
 
 def swath(crab_deg, heading_is_course):
     """12 m to the east, with a logged heading of due east."""
-    builder, look_rad = SwathBuilder(settings(), live=False), np.radians(90 + crab_deg)
+    navigator = Navigator(settings())
+    builder, look_rad = SwathBuilder(settings(), navigator, live=False), np.radians(90 + crab_deg)
     for index in range(120):
         east_m = 14 + index / 10
         x, y = (10 * (east_m + GROUND_M * np.cos(look_rad))).astype(int), (10 * GROUND_M * np.sin(look_rad)).astype(int)
-        builder.add(odometry(index / 10, (east_m, 0, -10), (0, 0, 0, 1)))
+        navigator.add(odometry(index / 10, (east_m, 0, -10), (0, 0, 0, 1)))
         samples = SEABED[y, x] * (GROUND_M > 0)
         builder.add(Ping("left", index * SECOND_NS // 10, "base_link", samples, 0, 0.05, 5.0, heading_is_course))
     return builder.flush()[0]

@@ -14,6 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from seafind_ros.core.errors import MessageError
 from seafind_ros.core.records import SECOND_NS, Ping
+from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.sidescan.preprocessing.builder import SwathBuilder
 from seafind_ros.sidescan.tiles import Grid
 from seafind_ros.sources import sonar
@@ -23,7 +24,8 @@ from seafind_ros.sources.definitions import DEFINITIONS
 
 def swept(heading, turn, side, gain=lambda _: 1, **values):
     """Fly an arc at 5 m past one bright spot. Returns where the tiles show it, where it is, and the tiles."""
-    builder, swaths, sign = SwathBuilder(settings(**values), live=False), [], 1 if side == "left" else -1
+    navigator = Navigator(settings(**values))
+    builder, swaths, sign = SwathBuilder(settings(**values), navigator, live=False), [], 1 if side == "left" else -1
     yaws = heading + turn * np.linspace(-0.5, 0.5, 120)
     track = np.cumsum(0.1 * np.column_stack([np.cos(yaws), np.sin(yaws)]), axis=0)
     spot = track[60] + sign * 9 * np.array([-np.sin(yaws[60]), np.cos(yaws[60])])
@@ -33,7 +35,7 @@ def swept(heading, turn, side, gain=lambda _: 1, **values):
         samples = (
             gain(index) * (ground > 0) / (1 + ground) * (1 + 5 * np.exp(-np.square(places - spot).sum(axis=1) / 0.1))
         )
-        builder.add(odometry(index / 10, (*at, -10), Rotation.from_euler("z", yaw).as_quat()))
+        navigator.add(odometry(index / 10, (*at, -10), Rotation.from_euler("z", yaw).as_quat()))
         swaths += builder.add(Ping(side, index * SECOND_NS // 10, "base_link", samples, 0, 0.05, 5.0))
     tiles = [swath.tile for swath in swaths + builder.flush()]
     tile = max(tiles, key=lambda tile: tile.levels.max())
@@ -91,9 +93,9 @@ def test_a_missing_side_or_range_is_named():
         list(sonar.DECODERS[RAW_TYPE](raw(np.arange(100), 0, 1), 0, "", None))
     (ping,) = sonar.DECODERS[RAW_TYPE](raw(np.arange(100), 0, 1, rate=0), 0, "", "left")
     with pytest.raises(MessageError, match=r"set sidescan\.range_m"):
-        SwathBuilder(settings(), live=True).add(ping)
+        SwathBuilder(settings(), Navigator(settings()), live=True).add(ping)
     with pytest.raises(MessageError, match="range is over"):
-        SwathBuilder(settings(), live=True).add(replace(ping, step_m=1e6))
+        SwathBuilder(settings(), Navigator(settings()), live=True).add(replace(ping, step_m=1e6))
 
 
 def test_the_built_in_definition_is_the_message_file():

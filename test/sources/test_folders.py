@@ -15,7 +15,8 @@ from helpers import SHORT, contacts, errors_m, metres_between, place, rows, sett
 from scipy.spatial.transform import Rotation
 
 from seafind_ros.core.errors import DiveError
-from seafind_ros.navigation import frames
+from seafind_ros.geometry import transforms
+from seafind_ros.navigation import axes, mounts
 from seafind_ros.replay import replay
 from seafind_ros.simulation.recording import mosaic, true_position
 from seafind_ros.simulation.survey import Scenery
@@ -48,7 +49,7 @@ def assert_found(folder, output, **values):
 
 
 def acfr_line(time_s, map_from_camera, right):
-    ned_from_camera = frames.ENU_FROM_NED @ map_from_camera
+    ned_from_camera = axes.ENU_FROM_NED @ map_from_camera
     place = true_position(SHORT, *map_from_camera[:2, 3])
     angles_rad = Rotation.from_matrix(ned_from_camera[:3, :3]).as_euler("xyz")
     names = f"{name(time_s, 'LC')}.png", f"{name(time_s, right)}.png"
@@ -184,7 +185,7 @@ def test_a_name_that_is_not_utf8_reaches_every_result(pictures, tmp_path):
 @pytest.mark.parametrize("turn_deg", [0, 115])
 def test_georeferenced_frames(tmp_path, turn_deg):
     flat = replace(SHORT, distortion=(0.0,) * 5)
-    picture = Scenery(flat).photograph(frames.rigid(np.eye(3), np.array([0.4, 0, -18])) @ frames.CAMERA_DOWN)
+    picture = Scenery(flat).photograph(transforms.rigid(np.eye(3), np.array([0.4, 0, -18])) @ mounts.CAMERA_DOWN)
     # The box lies 0.1 m ahead of and to the left of the optical axis, at 2 m from a focal length of 765 pixels.
     column, row = flat.camera_matrix[:2, 2] - 0.1 * 765 / 2 + 0.5
     transform = (

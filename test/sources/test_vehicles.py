@@ -60,19 +60,25 @@ def calibration_once_and_binned(time_s, channel, body):
     [
         (SHORT, mono(vendors.as_dvl), "altimeter"),
         (NED, mono(vendors.as_nav_sts(NED)), "altimeter"),
-        (SHORT, late_poses, "stereo"),
         (SHORT, mono_right_a_little_later, "stereo"),
         (SHORT, calibration_once_and_binned, "stereo"),
         (replace(SHORT, origin=(0.0, 5.99999)), lambda *entry: [entry], "stereo"),  # the equator, at a UTM zone's edge
     ],
-    ids=["Dvl", "NavSts", "late poses", "mono right", "binned", "zone edge"],
+    ids=["Dvl", "NavSts", "mono right", "binned", "zone edge"],
 )
 def test_camera_dives(tmp_path, survey, change, source):
     write_messages(sorted(rewritten(survey, change), key=lambda entry: entry[0]), tmp_path / "bag")
     assert replay(tmp_path / "bag", tmp_path).remarks == []
     found = contacts(tmp_path)
-    assert (len(found), max(errors_m(survey, found)) < 0.05) == (2, True)
+    assert len(found) == 2
+    assert max(errors_m(survey, found)) < 0.05
     assert {row["range_source"] for row in rows(tmp_path / "detections.csv")} == {source}
+
+
+def test_late_poses_that_might_be_a_clock_are_named_and_not_moved(tmp_path):
+    write_messages(sorted(rewritten(SHORT, late_poses), key=lambda entry: entry[0]), tmp_path / "bag")
+    assert "set clocks.camera_s to -0.6" in " ".join(replay(tmp_path / "bag", tmp_path).remarks)
+    assert max(errors_m(SHORT, contacts(tmp_path))) < 0.05
 
 
 def retuned(time_s, channel, body):
@@ -106,7 +112,7 @@ def test_inspect_says_what_is_there_and_its_config_runs(tmp_path):
     lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
     assert "altitude /altitude 31 10 1 1.0" in lines
     assert "stereo/left/image_raw/compressed /stereo/left/image_raw/compressed 11 3 0" in lines
-    assert all(text in done.stdout for text in ("612 x 512 pixels", "probably NED", "the camera is assumed"))
+    assert all(text in done.stdout for text in ("612 x 512 pixels", "is NED", "the camera is assumed"))
     config = (tmp_path / "config.yaml").read_text()
     (tmp_path / "filled.yaml").write_text(config.replace("# mounts.camera", "mounts.camera"))
     assert (

@@ -67,7 +67,7 @@ def results(model, shape, seeds=(50, 51, 52)):
 
 
 def boxed(model, shape):
-    return sum(bool(frame.detections) for frame in results(model, shape))
+    return sum(bool(frame.observations) for frame in results(model, shape))
 
 
 def write_review(path, verdict, shape):

@@ -22,14 +22,20 @@ function pictures(card) {
 }
 
 function position(card) {
+  if (card.map_x_m === null) return `No position: ${card.frames[0]}`;
   if (card.latitude === null) return `No fix: ${card.map_x_m}, ${card.map_y_m} m in ${card.map_frame}`;
   const degrees = `${card.latitude.toFixed(7)}, ${card.longitude.toFixed(7)}`;
   return `${degrees} ± ${card.sigma_m.toFixed(1)} m (${card.navigation})`;
 }
 
 function size(card) {
+  if (card.length_m === null) return "size unknown";
   const metres = `${card.length_m.toFixed(2)} × ${card.width_m.toFixed(2)} m`;
   return card.seen_whole ? metres : `at least ${metres}`;
+}
+
+function depth(card) {
+  return card.depth_m === null ? "depth unknown" : `${card.depth_m.toFixed(0)} m deep`;
 }
 
 function sightings(card) {
@@ -46,7 +52,7 @@ function describe(card) {
   const lines = [
     html("p", {}, name, ` · ${card.state} · confidence ${card.confidence.toFixed(2)}`),
     html("p", {}, position(card)),
-    html("p", {}, `${size(card)} · ${card.depth_m.toFixed(0)} m deep · ${sightings(card)}`),
+    html("p", {}, `${size(card)} · ${depth(card)} · ${sightings(card)}`),
     reason,
   ];
   if (data.dives.length > 1) lines.push(html("p", {}, card.dives.join(", ")));

@@ -6,7 +6,8 @@ from math import dist
 import numpy as np
 
 from seafind_ros.core.arrays import Array
-from seafind_ros.core.results import Change, SwathResult
+from seafind_ros.core.observations import Observation
+from seafind_ros.core.results import SwathResult
 from seafind_ros.core.settings import Settings
 from seafind_ros.geometry.coverage import Cells
 from seafind_ros.sidescan import levels
@@ -58,12 +59,12 @@ class ChangeDetector:
         self._last: Swath | None = None
 
     def process(self, swath: Swath) -> SwathResult:
-        if swath.anchor is None:  # no telling where in the baseline this is
+        if swath.earth is None:  # no telling where in the baseline this is
             return SwathResult(swath.stamp_ns, swath.side, cover.cells(swath.tile, cover.swept(swath)))
         self._last = swath
 
         # Look up the earlier survey's tiles of this ground.
-        shift_m = self._baseline.shift_m(swath.anchor, swath.tile.grid.origin_m)
+        shift_m = self._baseline.shift_m(swath.earth, swath.tile.grid.origin_m)
         expected = swath.tile.grid.moved(shift_m + self._offset.metres)
         earlier = self._earlier_tiles(expected)
 
@@ -88,7 +89,7 @@ class ChangeDetector:
         if not self._last or not (changes := self._report(self._matcher.judge(last=True), self._last)):
             return []
         no_ground = Cells(0, 0, np.zeros((0, 0), np.uint8))
-        return [SwathResult(self._last.stamp_ns + 1, self._last.side, no_ground, changes=changes)]
+        return [SwathResult(self._last.stamp_ns + 1, self._last.side, no_ground, observations=changes)]
 
     def _earlier_tiles(self, expected: Grid) -> list[Tile]:
         tiles = self._baseline.near(expected.widened(round(self.settings.max_offset_m / expected.resolution_m)))
@@ -140,7 +141,7 @@ class ChangeDetector:
         )
         return _ByObjects(in_baseline, compared, self._matcher.judge(last=False))
 
-    def _report(self, candidates: list[Candidate], swath: Swath) -> tuple[Change, ...]:
+    def _report(self, candidates: list[Candidate], swath: Swath) -> tuple[Observation, ...]:
         return self._reporter.report(candidates, swath, self._matcher.recent_tiles, self.settings)
 
 

@@ -6,12 +6,13 @@ import cv2
 import numpy as np
 
 from seafind_ros.core.arrays import Array
-from seafind_ros.core.results import Change
+from seafind_ros.core.observations import Observation
 from seafind_ros.core.settings import SidescanSettings
 from seafind_ros.geometry.boxes import SeabedBox
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.baseline import Baseline
 from seafind_ros.sidescan.change.candidates import Candidate
+from seafind_ros.sidescan.change.confidence import change_log_odds
 from seafind_ros.sidescan.change.symbolic import TOLERANCE_SIGMAS
 from seafind_ros.sidescan.objects import is_reportable
 from seafind_ros.sidescan.preprocessing.swaths import Swath
@@ -30,7 +31,7 @@ class ChangeReporter:
 
     def report(
         self, candidates: list[Candidate], swath: Swath, recent: list[Tile], settings: SidescanSettings
-    ) -> tuple[Change, ...]:
+    ) -> tuple[Observation, ...]:
         """`recent` are the present dive's last tiles, the newest first."""
         changes = []
         for candidate in sorted(candidates, key=lambda candidate: -candidate.log_odds):
@@ -42,7 +43,7 @@ class ChangeReporter:
     def _is_new(self, candidate: Candidate) -> bool:
         return not any(map(candidate.is_same, self._reported))
 
-    def _change(self, candidate: Candidate, swath: Swath, recent: list[Tile]) -> Change:
+    def _change(self, candidate: Candidate, swath: Swath, recent: list[Tile]) -> Observation:
         def square(at_m: Array, *, seen_there: bool) -> SeabedBox:
             """With no alignment, an object is known only where it was seen. In the other dive it is less sure."""
             offset_sigma_m = 0 if seen_there else candidate.tolerance_m / TOLERANCE_SIGMAS
@@ -51,14 +52,15 @@ class ChangeReporter:
 
         box = square(candidate.at_m, seen_there=candidate.kind == "appeared")
         in_baseline = square(candidate.baseline_m, seen_there=candidate.kind == "disappeared")
-        return Change(
-            candidate.kind,
-            candidate.log_odds,
-            candidate.method,
-            box,
-            swath.anchor.locate(box) if swath.anchor else None,
-            self._baseline.anchor.locate(in_baseline),
-            self._thumbnail(candidate, swath.tile, recent),
+        return Observation(
+            kind=candidate.kind,
+            score=candidate.log_odds,
+            log_odds=change_log_odds(candidate.log_odds),
+            reason=candidate.method,
+            box=box,
+            size_m=box.size_m,
+            baseline=self._baseline.earth.locate(in_baseline),
+            thumbnail=self._thumbnail(candidate, swath.tile, recent),
         )
 
     def _thumbnail(self, candidate: Candidate, tile: Tile, recent: list[Tile]) -> bytes:

@@ -1,6 +1,6 @@
-"""Sensor records in, swaths out."""
+"""Pings in, swaths out."""
 
-from seafind_ros.core.records import SIDES, Ping, Record
+from seafind_ros.core.records import SIDES, Ping
 from seafind_ros.core.settings import Settings
 from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.sidescan.preprocessing.ground_range import GroundRangePing, SlantRangeCorrector
@@ -10,31 +10,18 @@ from seafind_ros.sidescan.preprocessing.swaths import Swath, SwathWindow
 class SwathBuilder:
     """`live` swaths are for comparing, and overlap much. The others are for storing as a baseline."""
 
-    def __init__(self, settings: Settings, *, live: bool) -> None:
-        self.navigator = Navigator(settings)
-        self.paused = settings.sidescan.paused
-        self.corrector = SlantRangeCorrector(settings, self.navigator)
-        self._sides = {side: SwathWindow(self.navigator, settings.sidescan.resolution_m, live=live) for side in SIDES}
+    def __init__(self, settings: Settings, navigator: Navigator, *, live: bool) -> None:
+        self.corrector = SlantRangeCorrector(settings, navigator)
+        self._sides = {side: SwathWindow(navigator, settings.sidescan.resolution_m, live=live) for side in SIDES}
 
-    def add(self, record: Record) -> list[Swath]:
-        if isinstance(record, Ping):
-            return [] if self.paused else self._gathered(self.corrector.add(record))
-        self.navigator.add(record)
-        return []
+    def add(self, ping: Ping) -> list[Swath]:
+        return self._gathered(self.corrector.add(ping))
 
     def flush(self) -> list[Swath]:
         swaths = self._gathered(self.corrector.flush())
         for side in self._sides.values():
             swaths += side.flush()
         return swaths
-
-    def lack(self, swaths: int) -> str:
-        """Why a whole dive, which gave this many swaths, shows no seabed that can be found again."""
-        if not swaths:
-            return "the pings cover no ground: they had no pose or no bottom, or the vehicle did not move"
-        if not self.navigator.tie.origin:
-            return "the pings cannot be placed: there was no fix, and navigation.datum is not set"
-        return ""
 
     def remarks(self) -> list[str]:
         """What was left out or repaired."""

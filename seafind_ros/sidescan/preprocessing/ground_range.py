@@ -10,7 +10,7 @@ from seafind_ros.core.errors import MessageError
 from seafind_ros.core.limits import LONGEST_RANGE_M
 from seafind_ros.core.records import SECOND_NS, Ping, Side
 from seafind_ros.core.settings import Settings
-from seafind_ros.navigation import frames
+from seafind_ros.geometry import transforms
 from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.sidescan.preprocessing.bottom import BottomTracker
 
@@ -28,6 +28,7 @@ class GroundRangePing:
     intensity: Array  # for each pixel of ground range; NaN at nadir and past the last sample
     nadir_px: int
     heading_is_course: bool
+    shared_sigma_m: float = 0.0  # from the mount, the clock and the heading
 
 
 class SlantRangeCorrector:
@@ -69,9 +70,10 @@ class SlantRangeCorrector:
         raise MessageError("a ping states no range or sample rate: set sidescan.range_m")
 
     def _on_ground(self, ping: Ping) -> GroundRangePing | None:
-        if (pose := self._navigator.map_from_body(ping.stamp_ns)) is None:
+        if (pose := self._navigator.local_from_body(ping.stamp_ns)) is None:
             return None
-        sonar = pose @ self._navigator.body_from_sonar(ping.frame_id)
+        mount = self._navigator.sonar_mount(ping.frame_id)
+        sonar = pose @ mount.body_from_sensor
         step_m = self._step_m(ping)
         stated_m = ping.altitude_m or self._altimeter_m(ping, pose, sonar)
         if not (altitude_m := self.bottom.altitude_m(ping, step_m, stated_m)):
@@ -87,14 +89,19 @@ class SlantRangeCorrector:
         # Pitch swings the fan of sound ahead or astern. Roll only turns it in its own plane.
         forward = sonar[:3, 0]
         foot_m = sonar[:3, 3] + altitude_m * np.array([*(forward[2] * forward[:2]), -1])
-        look_rad = float(np.arctan2(forward[1], forward[0])) + (np.pi / 2 if ping.side == "left" else -np.pi / 2)
-        return GroundRangePing(ping.side, ping.stamp_ns, foot_m, look_rad, intensity, nadir_px, ping.heading_is_course)
+        is_mirrored = forward[0] * sonar[1, 1] < forward[1] * sonar[0, 1]
+        to_the_side_rad = np.pi / 2 if (ping.side == "left") != is_mirrored else -np.pi / 2
+        look_rad = float(np.arctan2(forward[1], forward[0])) + to_the_side_rad
+        shared_sigma_m = self._navigator.shared_sigma_m(ping, mount, len(intensity) * resolution_m / 2)
+        return GroundRangePing(
+            ping.side, ping.stamp_ns, foot_m, look_rad, intensity, nadir_px, ping.heading_is_course, shared_sigma_m
+        )
 
     def _altimeter_m(self, ping: Ping, pose: Array, sonar: Array) -> float | None:
         """The sonar's height over the point that the altimeter measured."""
         if (seabed := self._navigator.seabed_in_body(ping.stamp_ns)) is None:
             return None
-        altitude_m = float(sonar[2, 3] - frames.apply(pose, seabed)[2])
+        altitude_m = float(sonar[2, 3] - transforms.apply(pose, seabed)[2])
         return altitude_m if altitude_m > 0 else None
 
 

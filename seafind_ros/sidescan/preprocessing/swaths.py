@@ -10,8 +10,9 @@ import numpy as np
 
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.records import SECOND_NS, Side
+from seafind_ros.geometry.transforms import PlanarTransform
+from seafind_ros.navigation.georeference import EarthTransform
 from seafind_ros.navigation.navigator import Navigator
-from seafind_ros.navigation.tie import Anchor
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.preprocessing.gain import GainNormaliser
 from seafind_ros.sidescan.preprocessing.gridding import Gridder
@@ -31,18 +32,32 @@ MIN_FILL = 0.5  # of a pixel
 
 @dataclass(frozen=True)
 class Swath:
-    """A tile of the present dive, in its odometry."""
+    """A tile of the present dive, in its local frame."""
 
     tile: Tile
     nadir: Array  # which of the tile's pixels were passed over too steeply
     side: Side
     stamp_ns: int
+    time_s: float  # of its middle
     run_m: float
     up_m: float
-    anchor: Anchor | None
+    shared_sigma_m: float
+    earth: EarthTransform | None
     # Where the heading is only the course: the same pings, with the sonar yawed anticlockwise by so many radians
     # at the first ping and at the last.
     regridded: "Callable[[float, float], Swath] | None" = None
+
+    def transformed(self, transform: PlanarTransform) -> "Swath":
+        """The same ground in another frame."""
+        if transform == PlanarTransform():
+            return self
+        rows = slice(None, None, -1 if transform.mirrored else 1)
+        tile = Tile(self.tile.grid.transformed(transform), self.tile.levels[rows].copy(), self.tile.number)
+        earth = self.earth.after(transform.inverse()) if self.earth else None
+        moved = replace(self, tile=tile, nadir=self.nadir[rows], earth=earth)
+        if regridded := self.regridded:
+            return replace(moved, regridded=lambda first, last: regridded(first, last).transformed(transform))
+        return moved
 
 
 class SwathWindow:
@@ -110,10 +125,18 @@ class SwathWindow:
         self._number += 1
         ratio = self._gain.normalised(np.array([ping.intensity for ping in pings]))
         tile, nadir = _on_ground(pings, ratio, self._resolution_m, self._number)
-        last = pings[-1]
-        run_m = self._navigator.track.run_m(pings[len(pings) // 2].stamp_ns)
-        up_m = float(np.median([ping.foot_m[2] for ping in pings]))
-        swath = Swath(tile, nadir, last.side, last.stamp_ns, run_m, up_m, self._navigator.tie.anchor(run_m))
+        last, time_s = pings[-1], self._navigator.time_s(pings[len(pings) // 2].stamp_ns)
+        swath = Swath(
+            tile=tile,
+            nadir=nadir,
+            side=last.side,
+            stamp_ns=last.stamp_ns,
+            time_s=time_s,
+            run_m=self._navigator.track.at(time_s).run_m,
+            up_m=float(np.median([ping.foot_m[2] for ping in pings])),
+            shared_sigma_m=max(ping.shared_sigma_m for ping in pings),
+            earth=self._navigator.georeference.transform(time_s),
+        )
         if any(ping.heading_is_course for ping in pings):
             return [replace(swath, regridded=partial(_yawed, swath, pings, ratio))]
         return [swath]

@@ -1,0 +1,180 @@
+"""The odds that two contacts, seen on different passes or by different sensors, are one object."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import permutations, product
+from math import exp, hypot, inf, log, pi
+
+from seafind_ros.contacts.appearance import appearance_log_odds
+from seafind_ros.contacts.contact import Contact, Pass
+from seafind_ros.contacts.sightings import Sighting
+from seafind_ros.geometry.boxes import SeabedBox
+from seafind_ros.navigation.georeference import Georeference, Uncertainty
+
+PASS_OVER_S = 4.0
+GATE_SIGMAS, CROSS_SIGMAS = 3.5, 3.0
+LENGTH_RATIO, LENGTH_SLACK_M = 1.4, 0.06
+CROSS_RATIO = 3.5  # between sensors, since the sidescan's lengths are rough and take in the shadow
+CREDIBLE = 0.25  # the confidence that the closer look needs, to be taken for what another sensor saw
+# How many neighbours an object has for each square of its own length. At this, none that lies three lengths away is
+# taken for the object itself on the strength of position alone.
+NEIGHBOURS = 0.003
+BETTER_THAN_STATED = 4.0  # by this factor, as navigation is half of the time
+OUTLINE_SIGMA = 0.1  # of an object's length
+CLOSURE_SIGMA_M = 0.25  # within which a third object's two passes count as these two
+PATTERN_LOG_ODDS, PATTERN_SIGMAS = 4.5, 3.0  # for each other object that agrees on the shift, and how closely it must
+CROSS_LOG_ODDS = 8.0  # where two sensors agree exactly
+
+
+@dataclass(frozen=True)
+class Look:
+    """One pass over a contact, in corrected positions."""
+
+    box: SeabedBox
+    cut: bool
+    uncertainty: Uncertainty
+    first: Sighting
+    last: Sighting
+
+    @staticmethod
+    def of(own: Pass, georeference: Georeference) -> "Look":
+        estimate = own.estimate
+        box = estimate.box.transformed(georeference.correction(estimate.time_s)[0])
+        return Look(box, estimate.cut, georeference.uncertainty(estimate.time_s), own.sightings[0], own.sightings[-1])
+
+    @property
+    def centre_m(self) -> complex:
+        return complex(*self.box.centre_m[:2])
+
+    def relative_sigma_m(self, other: "Look") -> float:
+        """How far the two passes may be shifted against each other, as a whole."""
+        return hypot(self.uncertainty.relative_to(other.uncertainty), self.first.unshared_sigma_m(other.first))
+
+    def is_with(self, other: "Look") -> bool:
+        """Whether both were in view at about the same time."""
+        return max(self.first.time_s, other.first.time_s) < min(self.last.time_s, other.last.time_s) + PASS_OVER_S
+
+
+@dataclass(frozen=True)
+class Candidate:
+    contact: Contact
+    looks: dict[str, list[Look]]  # by source
+
+    @staticmethod
+    def of(contact: Contact, georeference: Georeference) -> "Candidate":
+        looks = {
+            source: [Look.of(own, georeference) for own in evidence.passes]
+            for source, evidence in contact.evidence.items()
+            if evidence.sightings
+        }
+        return Candidate(contact, looks)
+
+    @property
+    def best(self) -> list[Look]:
+        return next(looks for source, looks in self.looks.items() if self.contact.evidence[source] is self.contact.best)
+
+
+def match_log_odds(one: Candidate, other: Candidate, neighbours: Sequence[Candidate], max_drift_m: float) -> float:
+    """For being one object, against being two."""
+    if (one.contact.kind == "disappeared") != (other.contact.kind == "disappeared"):
+        return -inf
+    shared = sorted(one.looks.keys() & other.looks.keys())
+    if not shared:
+        return _across_sensors(one, other)
+    return min(_across_passes(one, other, source, neighbours, max_drift_m) for source in shared)
+
+
+def lengths_agree(lengths: Iterable[tuple[float, bool]], ratio: float) -> bool:
+    """Each length comes with whether it was cut. A cut one may be any amount shorter, but none may be much longer."""
+    return all(
+        cut or other_m <= ratio * length_m + LENGTH_SLACK_M for (length_m, cut), (other_m, _) in permutations(lengths)
+    )
+
+
+def _across_passes(
+    one: Candidate, other: Candidate, source: str, neighbours: Sequence[Candidate], max_drift_m: float
+) -> float:
+    pairs = list(product(one.looks[source], other.looks[source]))
+    if any(first.is_with(second) for first, second in pairs):
+        return -inf
+    # The two passes whose navigation is most alike say the most. If one pass saw both, there are two objects.
+    first, second = min(pairs, key=lambda pair: pair[0].relative_sigma_m(pair[1]))
+    if not lengths_agree([(look.box.size_m[0], look.cut) for look in (first, second)], LENGTH_RATIO):
+        return -inf
+    length_m = max(first.box.size_m[0], second.box.size_m[0], LENGTH_SLACK_M)
+    own_m = hypot(first.first.own_sigma_m, second.first.own_sigma_m, OUTLINE_SIGMA * length_m)
+    shift_m, relative_m = 0j, first.relative_sigma_m(second)
+    if closure := _loop_closure(first, second, source, neighbours):
+        shift_m, relative_m = closure[0], min(closure[1], relative_m)
+    gap_m = _gap_m(first, second, shift_m)
+    if gap_m > GATE_SIGMAS * hypot(relative_m, own_m):
+        return -inf
+
+    appearance = appearance_log_odds(one.contact.evidence[source].patch, other.contact.evidence[source].patch)
+    if gap_m > max_drift_m and appearance <= 0:
+        return -inf
+    density = sum(_gaussian(gap_m, hypot(relative_m / factor, own_m)) for factor in (1, BETTER_THAN_STATED)) / 2
+    pattern = PATTERN_LOG_ODDS * _shifted_alike(first, second, source, neighbours)
+    return log(density * length_m**2 / NEIGHBOURS) + appearance + pattern
+
+
+def _shifted_alike(first: Look, second: Look, source: str, neighbours: Sequence[Candidate]) -> int:
+    """How many other objects seem to be shifted between the two passes just as this one would be.
+
+    Where drift carries an object onto its neighbour's place, the true shift still explains more of the pattern.
+    """
+    if first.cut or second.cut:
+        return 0
+    shift_m = second.centre_m - first.centre_m
+    looks = [look for one in neighbours for look in one.looks.get(source, ()) if not look.cut]
+    with_first = [look for look in looks if look is not first and look.is_with(first)]
+    with_second = [look for look in looks if look is not second and look.is_with(second)]
+    return sum(any(_fits(early, late, shift_m) for early in with_first) for late in with_second)
+
+
+def _fits(early: Look, late: Look, shift_m: complex) -> bool:
+    tolerance_m = PATTERN_SIGMAS * hypot(early.first.own_sigma_m, late.first.own_sigma_m)
+    tolerance_m = min(tolerance_m + OUTLINE_SIGMA * early.box.size_m[0], early.box.size_m[0])
+    if _gap_m(early, late, shift_m) > tolerance_m:
+        return False
+    return lengths_agree([(early.box.size_m[0], False), (late.box.size_m[0], False)], LENGTH_RATIO)
+
+
+def _loop_closure(
+    first: Look, second: Look, source: str, neighbours: Sequence[Candidate]
+) -> tuple[complex, float] | None:
+    """The shift between two passes and its sigma, from a third object that both are known to have seen."""
+    closures = [
+        (
+            late.centre_m - early.centre_m,
+            hypot(early.relative_sigma_m(first), late.relative_sigma_m(second), early.first.own_sigma_m),
+        )
+        for neighbour in neighbours
+        for early, late in permutations(neighbour.looks.get(source, ()), 2)
+        if not (early.cut or late.cut) and not {id(early), id(late)} & {id(first), id(second)}
+    ]
+    best = min(closures, key=lambda closure: closure[1], default=None)
+    return best if best and best[1] < min(CLOSURE_SIGMA_M, first.relative_sigma_m(second)) else None
+
+
+def _across_sensors(one: Candidate, other: Candidate) -> float:
+    """Two sensors' false alarms seldom coincide, so any fit counts, and the nearest most."""
+    first, second = min(product(one.best, other.best), key=lambda pair: pair[0].relative_sigma_m(pair[1]))
+    closer = one if first.first.own_sigma_m < second.first.own_sigma_m else other
+    lengths = [(look.box.size_m[0], look.cut) for look in (first, second)]
+    if closer.contact.confidence < CREDIBLE or not lengths_agree(lengths, CROSS_RATIO):
+        return -inf
+    sigma_m = hypot(first.uncertainty.relative_to(second.uncertainty), first.box.sigma_m, second.box.sigma_m)
+    sigmas = max(abs(second.centre_m - first.centre_m) - max(lengths)[0] / 2, 0) / sigma_m
+    return CROSS_LOG_ODDS - sigmas**2 / 2 if sigmas <= CROSS_SIGMAS else -inf
+
+
+def _gap_m(first: Look, second: Look, shift_m: complex) -> float:
+    """Between their middles; or, if either is only a piece, between their boxes."""
+    if first.cut or second.cut:
+        return first.box.moved(shift_m).gap_m(second.box)
+    return abs(second.centre_m - first.centre_m - shift_m)
+
+
+def _gaussian(gap_m: float, sigma_m: float) -> float:
+    return exp(-((gap_m / sigma_m) ** 2) / 2) / (2 * pi * sigma_m**2)

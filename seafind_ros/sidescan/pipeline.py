@@ -1,0 +1,215 @@
+"""The sidescan's pipeline: records in, a result for each swath out; and the next baseline, if one is asked for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import hypot, inf
+from pathlib import Path
+
+from seafind_ros.core.errors import BaselineError, MessageError
+from seafind_ros.core.observations import Observation
+from seafind_ros.core.pipeline import Health, Report
+from seafind_ros.core.records import Ping, Record
+from seafind_ros.core.results import SwathResult
+from seafind_ros.core.settings import Settings
+from seafind_ros.geometry.transforms import PlanarTransform
+from seafind_ros.inference.session import fallback_warning
+from seafind_ros.navigation.navigator import Navigator
+from seafind_ros.sidescan.baseline import Baseline, Recorder
+from seafind_ros.sidescan.chain import open_chain
+from seafind_ros.sidescan.change.detector import ChangeDetector
+from seafind_ros.sidescan.preprocessing.builder import SwathBuilder
+from seafind_ros.sidescan.preprocessing.swaths import Swath
+
+MAX_TURN = 0.025  # radians from north, that the frame in which swaths are compared may lie
+
+
+@dataclass(frozen=True)
+class SwathWork:
+    swath: Swath
+    is_for_baseline: bool
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Where a dive's sidescan is to be stored as a baseline."""
+
+    folder: Path
+    dive: str
+
+
+class SidescanPipeline:
+    def __init__(
+        self,
+        model: Path | None,
+        settings: Settings,
+        report: Report,
+        baseline: Path | None = None,
+        recording: Recording | None = None,
+    ) -> None:
+        self._settings, self._report, self._recording = settings, report, recording
+        self._chain = open_chain(model, settings)
+        self.navigator = Navigator(settings)
+        self.alter: Callable[[Swath], Swath] = lambda swath: swath  # for an evaluation to insert objects
+        self._baseline = Baseline(baseline) if baseline else None
+        self._detector = ChangeDetector(self._baseline, self._chain, settings) if self._baseline else None
+        self._north_from_local = PlanarTransform()
+        self._builders: dict[bool, SwathBuilder] = {}  # by whether its swaths are for the baseline
+        if baseline:
+            self._builders[False] = SwathBuilder(settings, self.navigator, live=True)
+        if recording:
+            self._builders[True] = SwathBuilder(settings, self.navigator, live=False)
+        self._recorder: Recorder | None = None
+        self.unrecorded = ""  # why the baseline is not being recorded, if so
+        self._record(lambda _: None)
+        self._last: SwathResult | None = None
+        self._last_swath: Swath | None = None
+        self._nearest_m = inf
+        self._pings = self._swaths = self._observations = 0
+
+    @property
+    def provider(self) -> str:
+        return self._chain.networks.provider
+
+    @property
+    def unplaced(self) -> int:
+        return self._builder.corrector.unplaced
+
+    def add(self, record: Record) -> list[SwathWork]:
+        return self._built([ping for ping in self.navigator.add(record) if isinstance(ping, Ping)])
+
+    def flush(self) -> list[SwathWork]:
+        work = self._built([ping for ping in self.navigator.flush() if isinstance(ping, Ping)])
+        for is_for_baseline, builder in self._builders.items():
+            work += [SwathWork(swath, is_for_baseline) for swath in builder.flush()]
+        return work
+
+    def process(self, work: SwathWork, waited_s: float = 0.0) -> list[SwathResult]:  # noqa: ARG002
+        if work.is_for_baseline:
+            self._record(lambda recorder: recorder.add(work.swath))
+            return []
+        results = self._face_north(work.swath)
+        if self._detector:
+            self._last_swath = work.swath
+            results.append(
+                self._in_local(self._detector.process(self.alter(work.swath.transformed(self._north_from_local))))
+            )
+            self._nearest_m = min(self._nearest_m, self._detector.distance_m)
+        return results
+
+    def finish(self) -> list[SwathResult]:
+        return [self._in_local(result) for result in self._detector.finish()] if self._detector else []
+
+    def end(self) -> str:
+        self._record(lambda recorder: recorder.finish(self.navigator.georeference))
+        if not (self._swaths or (self._recorder and self._recorder.count)):
+            return "the pings cover no ground: they had no pose or no bottom, or the vehicle did not move"
+        if self.navigator.georeference.plane is None:
+            return "the pings cannot be placed: there was no fix, and navigation.datum is not set"
+        if 0 < self._nearest_m < inf:
+            return f"the baseline is of another place: this dive came no nearer than {self._nearest_m / 1000:.3g} km"
+        return ""
+
+    def remarks(self) -> list[str]:
+        return [*self._lasting_remarks(), *self._builder.remarks()]
+
+    def retune(self, settings: Settings) -> None:
+        self._settings = settings
+        if self._detector:
+            self._detector.settings = settings.sidescan
+
+    def health(self) -> Health:
+        distance_m = self._detector.distance_m if self._detector else inf
+        warnings = [*self.navigator.mount_remarks(), *self.navigator.clocks.remarks(), *self.navigator.remarks()]
+        if self._settings.sidescan.paused:
+            warnings.append("detection is paused")
+        if self._pings and self.navigator.georeference.plane is None:
+            warnings.append("no fix yet, and navigation.datum is not set")
+        if 0 < distance_m < inf:
+            warnings.append("there is no baseline here")
+        if warning := fallback_warning(self.provider, self._settings.inference):
+            warnings.append(warning)
+        figures = {
+            "provider": self.provider,
+            "half_pings": self._pings,
+            "half_pings_unplaced": self.unplaced,
+            "swaths": self._swaths,
+            "swaths_recorded": self._recorder.count if self._recorder else 0,
+            "changes": self._observations,
+            "baseline_distance_m": round(distance_m, 0) if self._detector else "",
+            "alignment_confidence": round(self._last.alignment_confidence, 2) if self._last else "",
+        }
+        return Health(warnings, list(filter(None, (self._chain.networks.trouble, self.unrecorded))), figures)
+
+    def close(self) -> None:
+        if self._baseline:
+            self._baseline.close()
+        if self._recorder:
+            self._recorder.close()
+
+    @property
+    def _builder(self) -> SwathBuilder:
+        return next(iter(self._builders.values()))
+
+    def _built(self, pings: list[Ping]) -> list[SwathWork]:
+        self._pings += len(pings)
+        if self._settings.sidescan.paused:
+            return []
+        work = []
+        for ping in pings:
+            try:
+                for is_for_baseline, builder in self._builders.items():
+                    work += [SwathWork(swath, is_for_baseline) for swath in builder.add(ping)]
+            except MessageError as error:
+                self._report(str(error))
+        return work
+
+    def _face_north(self, swath: Swath) -> list[SwathResult]:
+        """Alignment allows for little rotation. So if the fixes turn the local frame, the comparison starts afresh."""
+        if not (swath.earth and self._baseline):
+            return []
+        known, held = swath.earth.plane_from_local, self._north_from_local
+        if known.mirrored == held.mirrored and abs(known.rotation - held.rotation) < MAX_TURN:
+            return []
+        results = self.finish()
+        self._north_from_local = PlanarTransform(known.rotation, 0j, known.mirrored)
+        self._detector = ChangeDetector(self._baseline, self._chain, self._settings)
+        return results
+
+    def _in_local(self, result: SwathResult) -> SwathResult:
+        local_from_north = self._north_from_local.inverse()
+        self._last = replace(
+            result,
+            cells=result.cells.transformed(local_from_north),
+            observations=tuple(self._located(one, local_from_north) for one in result.observations),
+            remarks=tuple(self._lasting_remarks()),
+        )
+        self._swaths += 1
+        self._observations += len(result.observations)
+        return self._last
+
+    def _located(self, observation: Observation, local_from_north: PlanarTransform) -> Observation:
+        swath = self._last_swath
+        if observation.box is None or swath is None:
+            return observation
+        box = observation.box.transformed(local_from_north)
+        box = replace(box, sigma_m=hypot(box.sigma_m, swath.shared_sigma_m))
+        earth = swath.earth.locate(box) if swath.earth else None
+        return replace(observation, box=box, shared_sigma_m=swath.shared_sigma_m, earth=earth)
+
+    def _lasting_remarks(self) -> list[str]:
+        remarks = [*self.navigator.mount_remarks(), *self.navigator.clocks.remarks(), self._chain.networks.trouble]
+        return list(filter(None, remarks))
+
+    def _record(self, act: Callable[[Recorder], None]) -> None:
+        """The baseline is opened when it first can be, which on a full disk is not at the start."""
+        if self._recording is None:
+            return
+        try:
+            if self._recorder is None:
+                self._recording.folder.mkdir(parents=True, exist_ok=True)
+                baseline = Baseline(self._recording.folder, write=True)
+                self._recorder = Recorder(baseline, self._chain.networks, self._recording.dive)
+            act(self._recorder)
+            self.unrecorded = ""
+        except (BaselineError, OSError) as error:
+            self.unrecorded = f"the baseline is not being recorded: {error}"
