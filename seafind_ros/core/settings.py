@@ -126,6 +126,12 @@ class SidescanSettings(Group):
         default="seafind", description="difference is the sidescan paper's."
     )
     min_confidence: Number = Field(default=0.5, ge=0.1, lt=1, description="How sure the detector must be of a change.")
+    false_targets_per_ha: Number = Field(
+        default=0.5,
+        ge=0.01,
+        le=20,
+        description="False targets to allow in a hectare of one pass. It sets the threshold.",
+    )
     min_size_m: Number = Field(default=0.3, ge=0, description="Length of the smallest change to report.")
     max_size_m: Number = Field(default=10.0, gt=0, description="Length of the largest change to report.")
     max_offset_m: Number = Field(

@@ -20,6 +20,8 @@ FINE_GRAPHS, DEEP_GRAPHS = (ENCODER, QUANTISED, DECODER), (DEEP_ENCODER, DEEP_QU
 PIXEL_VAE = "pixel_vae.onnx"
 ALIGNER, CHANGES, OBJECTS = "lku_net.onnx", "changes.onnx", "objects.onnx"
 QUANTISED_SONAR = {CHANGES: "changes.int8.onnx", OBJECTS: "objects.int8.onnx"}
+TARGET_MODEL = SIDESCAN_MODEL.with_name("targets")
+TARGETS, QUANTISED_TARGETS = "targets.onnx", "targets.int8.onnx"
 
 
 class Manifest(BaseModel):
@@ -54,6 +56,10 @@ class PixelManifest(Manifest):
 
 class SonarManifest(Manifest):
     files = (ALIGNER, CHANGES, OBJECTS, *QUANTISED_SONAR.values())
+
+
+class TargetManifest(Manifest):
+    files = (TARGETS, QUANTISED_TARGETS)
 
 
 M = TypeVar("M", bound=Manifest)
