@@ -1,7 +1,7 @@
 """The commands that search dives."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -81,6 +81,35 @@ def compare(
     warn(in_words(found.areas_m2))
     if not found.aligned:
         warn("nothing could be aligned, so objects were matched: the seabed is featureless, or the two do not overlap")
+
+
+def detect(
+    images: Annotated[list[Path], typer.Argument(help="Sidescan waterfalls or mosaics: files, or folders of them.")],
+    output: Output,
+    resolution: Resolution = None,
+    layout: Annotated[
+        Literal["auto", "waterfall", "mosaic"],
+        typer.Option(help="A waterfall has a ping a row and nadir in the middle. auto looks for the water column."),
+    ] = "auto",
+    sidescan_model: SonarModel = None,
+    config: Config = None,
+    overrides: Overrides = None,
+) -> None:
+    """Find targets in sidescan images, with no earlier survey."""
+    from seafind_ros import detect as detecting
+    from seafind_ros.cli.console import progress, warn
+    from seafind_ros.core import settings
+    from seafind_ros.outputs.report import REPORT
+    from seafind_ros.outputs.target_report import DETECTIONS
+
+    found = detecting.detect(
+        images, output, resolution, sidescan_model, settings.load(config, overrides), progress, layout
+    )
+    typer.echo(f"Targets: {len(found.targets)}, in {output / DETECTIONS}")
+    typer.echo(f"Report: {(output / REPORT).resolve()}")
+    warn(*found.remarks)
+    if found.faults:
+        raise SeafindError(f"{'; '.join(found.faults)}; the results from the rest are in {output}")
 
 
 def evaluate(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from seafind_ros.cli.options import Config, NewFolder, Overrides
+from seafind_ros.cli.options import Config, NewFolder, Overrides, Resolution
 from seafind_ros.core.errors import SettingsError
 
 
@@ -71,19 +71,43 @@ def train_sidescan(
         list[Path], typer.Argument(help="Folders of single-pass sidescan images, at about 10 cm a pixel.")
     ],
     output: NewFolder,
+    labels: Annotated[
+        list[Path] | None,
+        typer.Option(help="Boxes round targets and their shadows, in waterfalls: frame,x0,y0,x1,y1. May be repeated."),
+    ] = None,
+    feedback: Annotated[
+        list[Path] | None, typer.Option(help="A review that the report of seafind detect exported. May be repeated.")
+    ] = None,
+    resolution: Resolution = None,
     afresh: Annotated[bool, typer.Option("--afresh", help="Start from random weights, not the shipped ones.")] = False,
     paper: Annotated[bool, typer.Option("--paper", help="Train the sidescan paper's networks instead.")] = False,
     steps: Annotated[
-        int | None, typer.Option(min=1, help="Training steps: 400; 7000 afresh; 1000 for each of the paper's.")
+        int | None,
+        typer.Option(min=1, help="Training steps: 400; 7000 afresh; 1000 for each of the paper's."),
     ] = None,
 ) -> None:
-    """Fine-tune LKU-Net and the sidescan detectors. No repeat pass or label is needed."""
+    """Fine-tune the networks that find changes or, with labels or reviews, the one that finds targets."""
     from seafind_ros.cli.console import progress
-    from seafind_ros.training.paper_sonar import train_paper_sonar
-    from seafind_ros.training.sonar import train_sonar
+    from seafind_ros.review.verdicts import read_review
+    from seafind_ros.sources.labels import read_boxes
 
-    if paper:
+    if paper and (labels or feedback):
+        raise SettingsError("the paper's networks take no --labels or --feedback")
+    if resolution and not (labels or feedback):
+        raise SettingsError("--resolution needs --labels or --feedback")
+
+    if labels or feedback:
+        from seafind_ros.training.targets import train_targets
+
+        boxes = [label for path in labels or () for label in read_boxes(path)]
+        review = [judged for path in feedback or () for judged in read_review(path)]
+        train_targets(images, boxes, review, output, steps, progress, resolution, afresh=afresh)
+    elif paper:
+        from seafind_ros.training.paper_sonar import train_paper_sonar
+
         train_paper_sonar(images, output, steps, progress)
     else:
+        from seafind_ros.training.sonar import train_sonar
+
         train_sonar(images, output, steps, progress, afresh=afresh)
     typer.echo(f"Model: {output}")

@@ -44,6 +44,7 @@ function sightings(card) {
 }
 
 function describe(card) {
+  if (card.summary) return [html("p", {}, html("b", {}, card.frames[0])), html("p", {}, card.summary)];
   const reason = card.reason in REASONS ? html("p", {}, REASONS[card.reason]) : null;
   if (card.id === null) {
     return [html("p", {}, html("b", {}, card.frames[0]), ` · score ${card.score.toFixed(1)} · no position`), reason];
