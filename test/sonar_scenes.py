@@ -1,4 +1,4 @@
-"""Sidescan pictures painted by hand, with nothing in common with what the target network was trained on."""
+"""Sidescan pictures of plain blocks on speckle, made without the renderer that the target network was trained on."""
 
 import cv2
 import numpy as np

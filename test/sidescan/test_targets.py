@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from sonar_scenes import ALTITUDE_PX, as_waterfall, seabed, stand
 
 from seafind_ros.core.errors import ModelError
+from seafind_ros.core.records import Ping
 from seafind_ros.core.settings import load
 from seafind_ros.inference import folder
+from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.sidescan.levels import image_levels
 from seafind_ros.sidescan.preprocessing.builder import SwathBuilder
 from seafind_ros.sidescan.targets import clutter, maps, waterfall
@@ -144,9 +146,14 @@ def test_a_folder_that_is_no_model_is_refused(tmp_path):
 
 
 def test_the_real_wreck_is_one_target_of_its_length(detector, data):
-    builder, swaths = SwathBuilder(SETTINGS, live=False), []
+    navigator = Navigator(SETTINGS)
+    builder = SwathBuilder(SETTINGS, navigator, live=False)
+    swaths = []
     for record in open_dive(data / "sidescan/real/scotsman-iver2.xtf", SETTINGS).records(print):
-        swaths += builder.add(record)
+        if isinstance(record, Ping):
+            swaths += builder.add(record)
+        else:
+            navigator.add(record)
     tiles = [swath.tile for swath in swaths + builder.flush() if swath.side == "right"]
     middle = tiles[len(tiles) // 2].grid
     strip = Grid(middle.to_m(np.array([-20, -250])), middle.angle_rad, 0.1, (650, 340))
