@@ -7,11 +7,11 @@ the past, the contacts that it moved are matched again.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from math import exp, hypot, inf
+from math import hypot, inf
 
 from seafind_ros.contacts.contact import Contact
 from seafind_ros.contacts.index import SpatialIndex
-from seafind_ros.contacts.matching import GATE_SIGMAS, PASS_OVER_S, Candidate, match_log_odds
+from seafind_ros.contacts.matching import GATE_SIGMAS, PASS_OVER_S, Candidate, match_log_odds, posterior
 from seafind_ros.contacts.sightings import Sighting, whole_sightings
 from seafind_ros.core.errors import ContactError
 from seafind_ros.core.settings import Settings
@@ -191,15 +191,7 @@ class Association:
         best_log_odds, best = max(fits, key=lambda fit: fit[0], default=(-inf, candidate))
         if best_log_odds <= 0 or best.contact.id in self.in_view:
             return None
-        odds_against = exp(-best_log_odds)
-        for as_own, other in fits:
-            if other is best:
-                continue
-            as_theirs = log_odds(best, other)
-            # One that fits both of them is the same object again, and no rival.
-            if min(as_own, as_theirs) <= 0:
-                odds_against += exp(max(as_own, as_theirs) - best_log_odds)
-        return best if 1 / (1 + odds_against) >= MIN_POSTERIOR else None
+        return best if posterior(best, best_log_odds, fits, log_odds) >= MIN_POSTERIOR else None
 
     def _passes(self, one: Candidate, other: Candidate) -> int:
         is_again = not one.looks.keys() & other.looks.keys() or self._came_back(

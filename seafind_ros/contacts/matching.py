@@ -1,6 +1,6 @@
 """The odds that two contacts, seen on different passes or by different sensors, are one object."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import permutations, product
 from math import exp, hypot, inf, log, pi
@@ -48,10 +48,15 @@ class Look:
 
     def relative_sigma_m(self, other: "Look") -> float:
         """How far the two passes may be shifted against each other, as a whole."""
+        if self.uncertainty.dive != other.uncertainty.dive:  # then not even the mount is shared
+            mounts_m = hypot(self.first.shared_sigma_m, other.first.shared_sigma_m)
+            return hypot(self.uncertainty.relative_to(other.uncertainty), mounts_m)
         return hypot(self.uncertainty.relative_to(other.uncertainty), self.first.unshared_sigma_m(other.first))
 
     def is_with(self, other: "Look") -> bool:
         """Whether both were in view at about the same time."""
+        if self.uncertainty.dive != other.uncertainty.dive:
+            return False
         return max(self.first.time_s, other.first.time_s) < min(self.last.time_s, other.last.time_s) + PASS_OVER_S
 
 
@@ -82,6 +87,24 @@ def match_log_odds(one: Candidate, other: Candidate, neighbours: Sequence[Candid
     if not shared:
         return _across_sensors(one, other)
     return min(_across_passes(one, other, source, neighbours, max_drift_m) for source in shared)
+
+
+def posterior(
+    best: Candidate,
+    best_log_odds: float,
+    fits: Iterable[tuple[float, Candidate]],
+    log_odds: Callable[[Candidate, Candidate], float],
+) -> float:
+    """The chance that a contact's best fit is right, rather than none, or than a rival for either of the two."""
+    odds_against = exp(-best_log_odds)
+    for as_own, other in fits:
+        if other is best:
+            continue
+        as_theirs = log_odds(best, other)
+        # One that fits both of them is the same object again, and no rival.
+        if min(as_own, as_theirs) <= 0:
+            odds_against += exp(max(as_own, as_theirs) - best_log_odds)
+    return 1 / (1 + odds_against)
 
 
 def lengths_agree(lengths: Iterable[tuple[float, bool]], ratio: float) -> bool:

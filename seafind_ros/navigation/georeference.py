@@ -59,9 +59,12 @@ class Uncertainty:
     drift_m: float  # since the dive began, had there been no fix
     variance_m2: float  # likewise, beyond the drift
     sigma_m: float  # on the Earth
+    dive: str = ""  # empty for the present one. Two dives share no error.
 
     def relative_to(self, other: "Uncertainty") -> float:
         """The sigma of one position against the other. What they share, such as the last fix's error, is left out."""
+        if self.dive != other.dive:
+            return hypot(self.sigma_m, other.sigma_m)
         reckoned_m = hypot(self.drift_m - other.drift_m, abs(self.variance_m2 - other.variance_m2) ** 0.5)
         return min(reckoned_m, hypot(self.sigma_m, other.sigma_m))
 
