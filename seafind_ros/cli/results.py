@@ -69,10 +69,16 @@ def mosaic(
     baseline: Annotated[Path, typer.Argument(help="A baseline folder.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A new GeoTIFF file.")],
     resolution: Annotated[float, typer.Option(min=0.01, help="Metres a pixel.")] = 0.1,
+    crs: Annotated[
+        str | None, typer.Option("--crs", "--epsg", help="An EPSG code. Without one, the survey's UTM zone.")
+    ] = None,
 ) -> None:
-    """Export a baseline as a GeoTIFF."""
+    """Export a baseline as a GeoTIFF mosaic."""
+    from contextlib import closing
+
     from seafind_ros.outputs.geotiff import write_mosaic
     from seafind_ros.sidescan.baseline import Baseline
 
-    write_mosaic(Baseline(baseline), output, resolution)
-    typer.echo(f"Mosaic: {output}")
+    with closing(Baseline(baseline)) as opened:
+        used = write_mosaic(opened, output, resolution, crs)
+    typer.echo(f"Mosaic: {output}, in {used}")

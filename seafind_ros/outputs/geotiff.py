@@ -1,12 +1,15 @@
 """A baseline's mosaic as a GeoTIFF."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from zlib import crc32
 
 import numpy as np
 import rasterio
+from rasterio.enums import Resampling
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
@@ -14,57 +17,103 @@ from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import BaselineError, OutputError
 from seafind_ros.core.files import whole
 from seafind_ros.core.limits import MAX_MOSAIC_PIXELS
+from seafind_ros.outputs.map_grid import MapGrid, named_crs
 from seafind_ros.sidescan.baseline import Baseline
-from seafind_ros.sidescan.tiles import Grid, composed
+from seafind_ros.sidescan.mosaic import Layer, Stretch, blended
 
 BLOCK_PX = 512
+SMALLEST_OVERVIEW_PX = 256
+CACHED_LAYERS = 24
+GDAL_CACHE_BYTES = 64 << 20
+LAYOUT = {"tiled": True, "compress": "deflate", "predictor": 2, "sparse_ok": True, "bigtiff": "if_safer"}
 
 
-def write_mosaic(baseline: Baseline, path: Path, resolution_m: float) -> None:
-    """Block by block, in a transverse Mercator about the baseline's origin. Where passes overlap, the first shows."""
+def write_mosaic(baseline: Baseline, path: Path, resolution_m: float, crs: str | None = None) -> str:
+    """Block by block, in `crs` or else the survey's UTM zone. Returns the coordinate system's name."""
     if path.exists():
         raise OutputError(f"{path} exists already; give a new file")
-    (west, south), (east, north) = baseline.bounds_m
-    width, height = int((east - west) / resolution_m) + 1, int((north - south) / resolution_m) + 1
-    if width * height > MAX_MOSAIC_PIXELS:
-        raise BaselineError(
-            f"a mosaic of {baseline.path} would be {width} x {height} pixels; the most is {MAX_MOSAIC_PIXELS:,}"
-        )
-    latitude, longitude = baseline.earth.plane.latitude, baseline.earth.plane.longitude
-    full = Grid(np.array([west + resolution_m / 2, north - resolution_m / 2]), 0, resolution_m, (height, width))
-    profile = {
-        "crs": f"+proj=tmerc +lat_0={latitude} +lon_0={longitude} +datum=WGS84 +units=m",
-        "transform": rasterio.Affine(resolution_m, 0, west, 0, -resolution_m, north),
-        "tiled": True,
-        "compress": "deflate",
-        "sparse_ok": True,
-        "bigtiff": "if_safer",
-    }
-    try:
-        with whole(path) as partial:
-            with rasterio.open(partial, "w", "GTiff", width, height, 1, dtype="uint8", nodata=0, **profile) as mosaic:
-                checksums = {}
-                for window, levels in _blocks(baseline, full):
-                    mosaic.write(levels, 1, window=window)
-                    checksums[window] = crc32(levels.tobytes())
-            _verify(partial, checksums)
-    except RasterioError as error:
-        raise OutputError(f"cannot write {path}: is the disk full?") from error
+    corners_m = baseline.corners_m()
+    with rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES):
+        points_m = np.concatenate(list(corners_m.values()))
+        grid = MapGrid(baseline.earth.plane, points_m, resolution_m, named_crs(crs) if crs else None)
+        height, width = grid.shape
+        if width * height > MAX_MOSAIC_PIXELS:
+            raise BaselineError(
+                f"a mosaic of {baseline.path} would be {width} x {height} pixels; the most is {MAX_MOSAIC_PIXELS:,}"
+            )
+        try:
+            with whole(path) as partial:
+                checksums = _write(partial, grid, _blocks(baseline, corners_m, grid, resolution_m))
+                _verify(partial, checksums, _overview_factors(grid))
+        except RasterioError as error:
+            raise OutputError(f"cannot write {path}: is the disk full?") from error
+    return grid.crs.to_string()
 
 
-def _blocks(baseline: Baseline, full: Grid) -> Iterator[tuple[Window, Array]]:
+def _write(path: Path, grid: MapGrid, blocks: Iterator[tuple[Window, Array]]) -> dict[Window, int]:
+    """Returns each block's checksum."""
+    height, width = grid.shape
+    checksums = {}
+    with rasterio.open(path, "w", "GTiff", width, height, 1, grid.crs, grid.transform, "uint8", 0, **LAYOUT) as mosaic:
+        for window, grey in blocks:
+            mosaic.write(grey, 1, window=window)
+            checksums[window] = crc32(grey.tobytes())
+        try:
+            mosaic.build_overviews(_overview_factors(grid), Resampling.average)
+        except Exception as error:  # rasterio does not export the class of GDAL's errors
+            raise RasterioError(error) from error
+    return checksums
+
+
+def _overview_factors(grid: MapGrid) -> list[int]:
+    factors = [2]
+    while max(grid.shape) / factors[-1] > SMALLEST_OVERVIEW_PX:
+        factors.append(2 * factors[-1])
+    return factors
+
+
+def _blocks(
+    baseline: Baseline, corners_m: dict[int, Array], grid: MapGrid, resolution_m: float
+) -> Iterator[tuple[Window, Array]]:
     """The parts of the mosaic that have data."""
-    height, width = full.shape
-    for top, left in product(range(0, height, BLOCK_PX), range(0, width, BLOCK_PX)):
+    stretch = Stretch.of(baseline.tile(id_)[0] for id_ in corners_m)
+
+    @lru_cache(CACHED_LAYERS)
+    def layer(id_: int) -> Layer:
+        return Layer.of(baseline.tile(id_)[0], resolution_m)
+
+    height, width = grid.shape
+    for (top, left), ids in sorted(_tiles_by_block(corners_m, grid).items()):
         shape = (min(BLOCK_PX, height - top), min(BLOCK_PX, width - left))
-        block = Grid(full.to_m(np.array([left, top])), 0, full.resolution_m, shape)
-        if tiles := baseline.near(block):
-            yield Window(left, top, shape[1], shape[0]), composed(tiles, block)
+        # Over one block, any projection is as good as affine.
+        origin_m, right_m, down_m = grid.to_m(np.array([[left, top], [left + shape[1], top], [left, top + shape[0]]]))
+        metres_from_px = np.column_stack([(right_m - origin_m) / shape[1], (down_m - origin_m) / shape[0], origin_m])
+        grey = stretch(blended(map(layer, ids), metres_from_px, shape))
+        if grey.any():
+            yield Window(left, top, shape[1], shape[0]), grey
 
 
-def _verify(path: Path, checksums: dict[Window, int]) -> None:
+def _tiles_by_block(corners_m: dict[int, Array], grid: MapGrid) -> dict[tuple[int, int], list[int]]:
+    """The ids of the tiles that may touch each block, by its top row and left column."""
+    ids = defaultdict(list)
+    corners_px = grid.to_px(np.concatenate(list(corners_m.values()))).clip(0, np.subtract(grid.shape[::-1], 1))
+    for id_, blocks in zip(corners_m, corners_px.reshape(-1, 4, 2).round().astype(int) // BLOCK_PX, strict=True):
+        columns, rows = (range(first, last + 1) for first, last in zip(blocks.min(0), blocks.max(0), strict=True))
+        for row, column in product(rows, columns):
+            ids[row * BLOCK_PX, column * BLOCK_PX].append(id_)
+    return ids
+
+
+def _verify(path: Path, checksums: dict[Window, int], factors: list[int]) -> None:
     """GDAL raises no error if the disk fills as it closes a file, so the file is read back."""
     with rasterio.open(path) as mosaic:
+        if len(mosaic.overviews(1)) < len(factors):
+            raise RasterioError("an overview is missing")
         for window, checksum in checksums.items():
             if crc32(mosaic.read(1, window=window).tobytes()) != checksum:
                 raise RasterioError("a block differs from what was written")
+    for level in range(len(factors)):
+        with rasterio.open(path, overview_level=level) as overview:
+            has_data = [overview.read(1, window=window).any() for _, window in overview.block_windows(1)]
+        if checksums and not any(has_data):
+            raise RasterioError("an overview is empty")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -79,6 +80,12 @@ class Baseline:
             west, south, east, north = self._db.execute(query).fetchone()
         return np.array([west, south]), np.array([east, north])
 
+    def corners_m(self) -> dict[int, Array]:
+        """The four corners of the box round each placed tile, by its id."""
+        with self._guard():
+            extents = self._db.execute("SELECT id, west, east, south, north FROM extents ORDER BY id").fetchall()
+        return {id_: np.array(list(product(sides[:2], sides[2:]))) for id_, *sides in extents}
+
     def near(self, grid: Grid) -> list[Tile]:
         """The tiles that may touch a grid, in the order that they were made."""
         (west, south), (east, north) = (corner.tolist() for corner in grid.bounds_m)
@@ -138,13 +145,13 @@ class Baseline:
         self._db.execute("INSERT INTO origin SELECT ?, ? WHERE NOT EXISTS (SELECT * FROM origin)", self.origin or ())
 
     def _read_tile(self, id_: int) -> tuple[Tile, list[SeabedObject]]:
-        _, east_m, north_m, angle_rad, resolution_m, objects, png = self._db.execute(
-            "SELECT * FROM tiles WHERE id = ?", (id_,)
-        ).fetchone()
-        if (levels := cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE)) is None:
-            raise BaselineError(f"{self.path} is damaged: tile {id_} cannot be read")
-        grid = Grid(np.array([east_m, north_m]), angle_rad, resolution_m, (levels.shape[0], levels.shape[1]))
-        return Tile(grid, levels, id_), grid.placed(_parsed_objects(objects))
+        with self._guard():
+            row = self._db.execute("SELECT * FROM tiles WHERE id = ?", (id_,)).fetchone()
+            _, east_m, north_m, angle_rad, resolution_m, objects, png = row
+            if (levels := cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE)) is None:
+                raise BaselineError(f"{self.path} is damaged: tile {id_} cannot be read")
+            grid = Grid(np.array([east_m, north_m]), angle_rad, resolution_m, (levels.shape[0], levels.shape[1]))
+            return Tile(grid, levels, id_), grid.placed(_parsed_objects(objects))
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
