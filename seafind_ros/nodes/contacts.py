@@ -42,11 +42,11 @@ class Contacts(SeafindNode):
 
     def __init__(self) -> None:
         super().__init__("contacts")
-        self.offer(ListContacts, "list", lambda request: self._services.listed(request))  # noqa: PLW0108 (they are made later)
-        self.offer(PlanRevisit, "plan_revisit", lambda request: self._services.revisit(request))  # noqa: PLW0108
-        self.offer(JudgeContact, "confirm", lambda request: self._stored(self._services.judge("confirmed", request)))
-        self.offer(JudgeContact, "dismiss", lambda request: self._stored(self._services.judge("dismissed", request)))
-        self.offer(AcousticReport, "acoustic_report", lambda request: self._stored(self._services.report(request)))
+        self.offer(ListContacts, "list", lambda request: self._mission.listed(request))  # noqa: PLW0108 (they are made later)
+        self.offer(PlanRevisit, "plan_revisit", lambda request: self._mission.revisit(request))  # noqa: PLW0108
+        self.offer(JudgeContact, "confirm", lambda request: self._stored(self._mission.judge("confirmed", request)))
+        self.offer(JudgeContact, "dismiss", lambda request: self._stored(self._mission.judge("dismissed", request)))
+        self.offer(AcousticReport, "acoustic_report", lambda request: self._stored(self._mission.report(request)))
         self._markers = displays.Display(self, "visualization_msgs/msg/MarkerArray", "contacts/markers")
         self._fixes = displays.Display(self, FIX.type, "contacts/fixes")
         self._geojson = displays.Display(self, "foxglove_msgs/msg/GeoJSON", "contacts/geojson")
@@ -54,7 +54,7 @@ class Contacts(SeafindNode):
 
     def open(self) -> None:
         self._results = OutputFolder(self.folder, self.dive, self.settings)
-        self._manager, self._services = self._results.manager, MissionServices(self._results.manager)
+        self._manager, self._mission = self._results.manager, MissionServices(self._results.manager)
         self._publisher = self.create_publisher(ContactArray, "contacts", LATCHED)
         self._messages = Renderings(self._manager, self._message)
         self._published: list[Any] | None = None
@@ -73,7 +73,7 @@ class Contacts(SeafindNode):
 
     def take(self, record: Record) -> None:
         if isinstance(record, Calibration):
-            self._services.lens = replace(record, port_index=self.settings.camera.port_index)
+            self._mission.lens = replace(record, port_index=self.settings.camera.port_index)
         self._manager.navigate(record)
         self._add_ready()
 
