@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -20,10 +21,13 @@ from seafind_ros.core.records import Record
 from seafind_ros.core.results import Result
 from seafind_ros.core.settings import Settings, changed
 from seafind_ros.outputs.folder import OutputFolder
+from seafind_ros.sidescan.baseline import Baseline
+from seafind_ros.sidescan.chain import open_chain
+from seafind_ros.sidescan.imported import import_mosaic
 from seafind_ros.sidescan.pipeline import Recording, SidescanPipeline
 from seafind_ros.sidescan.preprocessing.swaths import Swath
 from seafind_ros.sources.channels import Dive
-from seafind_ros.sources.dive import open_dive, with_progress
+from seafind_ros.sources.dive import mosaics_in, open_dive, with_progress
 
 COMMIT_EVERY = 500  # results
 PAPER_PIPELINE = "seafind_ros.papers.camera:PaperPipeline"
@@ -86,12 +90,15 @@ def build_baseline(
     progress: Progress = silent,
     model: Path | None = None,
 ) -> tuple[list[str], str]:
-    """Store the dives' sidescan as a baseline. Returns remarks, and what could not be read, if anything."""
+    """Store dives' sidescan, or mosaics, as a baseline. Returns remarks, and what could not be read, if anything."""
     settings = settings or Settings()
-    dives = [open_dive(path, settings, for_sidescan=True) for path in paths]
+    mosaics = {path: mosaics_in(path) for path in paths}
+    dives = {path: open_dive(path, settings, for_sidescan=True) for path in paths if not mosaics[path]}
     faults, remarks = Faults(), list[str]()
     with new_folder(output) as built:
-        for path, dive in zip(paths, dives, strict=True):
+        for mosaic in chain.from_iterable(mosaics.values()):
+            remarks += _import_mosaic(mosaic, built, model, settings, progress)
+        for path, dive in dives.items():
             if not dive.ping_count:
                 raise DiveError(f"{path} holds no sidescan")
             recording = Recording(built, new_dive_id())
@@ -155,6 +162,13 @@ def _search(
             del manager.tally["gaps"]
         folder.commit()
         folder.finish()
+
+
+def _import_mosaic(path: Path, folder: Path, model: Path | None, settings: Settings, progress: Progress) -> list[str]:
+    from seafind_ros.sources.raster import Raster  # noqa: PLC0415 (no vehicle needs rasterio)
+
+    with closing(Raster(path)) as mosaic, closing(Baseline(folder, write=True)) as baseline:
+        return import_mosaic(mosaic, baseline, open_chain(model, settings).networks, settings.sidescan, progress)
 
 
 def _record(dive: Dive, pipeline: SidescanPipeline, faults: Faults, progress: Progress) -> None:

@@ -39,7 +39,7 @@ def run(
 
 def baseline(
     dives: Annotated[
-        list[Path], typer.Argument(help="The earlier survey: rosbags, XTF or JSF files, or folders of them.")
+        list[Path], typer.Argument(help="The earlier survey: rosbags, sonar logs, GeoTIFF mosaics, or folders of them.")
     ],
     output: NewFolder,
     sidescan_model: SonarModel = None,

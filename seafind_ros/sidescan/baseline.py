@@ -126,6 +126,15 @@ class Baseline:
             if swath.earth:
                 self._place(id_, grid, swath.earth)
 
+    def put_placed(self, tile: Tile, objects: list[RasterObject]) -> None:
+        """A tile of a mosaic. It belongs to no dive, and its grid is in this baseline's coordinates already."""
+        grid = tile.grid
+        png = cv2.imencode(".png", tile.levels)[1].tobytes()
+        with self._guard(), self._db:
+            row = (tile.number, grid.angle_rad, grid.resolution_m, _objects_text(objects), png)
+            self._db.execute("INSERT INTO tiles VALUES (?, NULL, NULL, ?, ?, ?, ?)", row)
+            self._index(tile.number, grid)
+
     def place(self, dive: str, georeference: Georeference) -> None:
         """Place all of a dive's tiles by every fix so far. Until a tile is placed, it cannot be found."""
         with self._guard(), self._db:
@@ -135,7 +144,10 @@ class Baseline:
 
     def _place(self, id_: int, grid: Grid, earth: EarthTransform) -> None:
         grid = grid.transformed(earth.plane_from_local)
-        placed = grid.moved(self.shift_m(replace(earth, plane_from_local=PlanarTransform()), grid.origin_m))
+        shift_m = self.shift_m(replace(earth, plane_from_local=PlanarTransform()), grid.origin_m)
+        self._index(id_, grid.moved(shift_m))
+
+    def _index(self, id_: int, placed: Grid) -> None:
         (west, south), (east, north) = placed.bounds_m
         self._db.execute(
             "UPDATE tiles SET east_m = ?, north_m = ?, angle_rad = ? WHERE id = ?",
@@ -151,7 +163,8 @@ class Baseline:
             if (levels := cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE)) is None:
                 raise BaselineError(f"{self.path} is damaged: tile {id_} cannot be read")
             grid = Grid(np.array([east_m, north_m]), angle_rad, resolution_m, (levels.shape[0], levels.shape[1]))
-            return Tile(grid, levels, id_), grid.placed(_parsed_objects(objects))
+            is_of_dive = self._db.execute("SELECT 1 FROM reckoned WHERE id = ?", (id_,)).fetchone() is not None
+            return Tile(grid, levels, id_, has_look=is_of_dive), grid.placed(_parsed_objects(objects))
 
     @contextmanager
     def _guard(self) -> Iterator[None]:

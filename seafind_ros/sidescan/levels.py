@@ -18,12 +18,13 @@ def to_levels(ratio: Array, valid: Array) -> Array:
     return np.where(valid, levels.round().clip(1, 255), 0).astype(np.uint8)
 
 
-def image_levels(intensity: Array) -> Array:
-    """From an image on any scale, in which 0 means no data."""
+def image_levels(intensity: Array, usual: float | None = None) -> Array:
+    """From an image on any scale, in which 0 means no data. `usual` is the median, if this is only part of it."""
     valid = np.isfinite(intensity) & (intensity != 0)
     if not valid.any():
         return np.zeros(intensity.shape, np.uint8)
-    usual = np.median(intensity[valid])
+    if usual is None:
+        usual = float(np.median(intensity[valid]))
     if usual <= 0:  # decibels
         return to_levels(10 ** (np.nan_to_num(intensity - usual).clip(-60, 60) / 20), valid)
     return to_levels(np.where(valid, intensity / usual, 0), valid)

@@ -84,6 +84,7 @@ class Tile:
     grid: Grid
     levels: Array
     number: int  # consecutive along one unbroken pass on one side
+    has_look: bool = True  # False in another program's mosaic, which does not say which way the sonar looked
 
     @cached_property
     def seen(self) -> Array:

@@ -54,6 +54,14 @@ def open_dive(path: Path, settings: Settings, *, for_sidescan: bool = False) -> 
     return dive
 
 
+def mosaics_in(path: Path) -> list[Path]:
+    """What may be a sidescan mosaic: the one picture, or the TIFFs of a folder that holds no recording."""
+    files = files_in(path)
+    if _ending(files, (*BAGS, *LOGS)):
+        return []
+    return _ending(files, (".tif", ".tiff") if path.is_dir() else IMAGES)
+
+
 def with_progress(dive: Dive, report: Callable[[str], None], progress: Progress, label: str) -> Iterator[Record]:
     """The dive's records, with a step of progress for each left frame and each ping."""
     steps = iter(progress(range(dive.frame_count + dive.ping_count), label))

@@ -2,12 +2,15 @@
 
 import io
 import warnings
+from functools import cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
 import rasterio
 import rasterio.warp
+from rasterio.crs import CRS
+from rasterio.enums import MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
@@ -18,6 +21,8 @@ from seafind_ros.sources.names import printable
 
 WGS84 = "EPSG:4326"
 COLOUR_BANDS = 3
+WHITE = 255
+FAINTEST = 1e-6  # that is not 0, which means no data
 MARGIN_PX = 2  # that is read around a window, for interpolation
 # Pixels that are finer than those wanted are averaged, and not picked from.
 MAX_UNFILTERED_STEP_PX = 1.2
@@ -37,7 +42,7 @@ class Raster:
         except (RasterioError, OSError):
             raise DiveError(f"{path} is not an image or a GeoTIFF") from None
         self.shape: tuple[int, int] = self._file.shape
-        self.georeferenced = self._file.crs is not None and not self._file.transform.is_identity
+        self.georeferenced = _is_on_earth(self._file.crs) and not self._file.transform.is_identity
 
     def close(self) -> None:
         self._file.close()
@@ -70,6 +75,29 @@ class Raster:
         return _resampled(self._intensity(Window(*low_px, *(high_px - low_px))), window_from_wanted, shape)
 
     def _intensity(self, window: Window) -> Array:
+        brightness, valid = self._brightness(window)
+        if not self.georeferenced:
+            return brightness * valid
+        if self._background == WHITE:
+            flat = cv2.morphologyEx((brightness == WHITE).astype(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+            valid &= flat == 0
+        if self._background != 0:  # something else marks no data, so black is a shadow
+            brightness[brightness == 0] = FAINTEST
+        return brightness * valid
+
+    @cached_property
+    def _background(self) -> float | None:
+        """What stands for no data beside the file's own mask. Some programs export on white, and do not say so."""
+        height, width = self.shape
+        corners = [self._brightness(Window(x, y, 1, 1)) for x in (0, width - 1) for y in (0, height - 1)]
+        unmasked = [brightness.item() for brightness, valid in corners if valid.item()]
+        if unmasked.count(WHITE) > 1:
+            return WHITE
+        has_mask = MaskFlags.all_valid not in self._file.mask_flag_enums[0]
+        return None if has_mask and unmasked.count(0) <= 1 else 0
+
+    def _brightness(self, window: Window) -> tuple[Array, Array]:
+        """And where the file has data."""
         try:
             bands = self._file.read([1, 2, 3] if self._file.count >= COLOUR_BANDS else [1], window=window)
             mask = self._file.dataset_mask(window=window)
@@ -78,7 +106,8 @@ class Raster:
         if self._file.colorinterp[0] == rasterio.enums.ColorInterp.palette:
             palette = np.array([colour[:3] for _, colour in sorted(self._file.colormap(1).items())])
             bands = palette[bands[0]].transpose(2, 0, 1)
-        return np.nan_to_num(bands.mean(axis=0, dtype=np.float32), posinf=0, neginf=0) * (mask > 0)
+        valid = (mask > 0) & np.isfinite(bands).all(axis=0)
+        return np.where(valid, bands, 0).mean(axis=0, dtype=np.float32), valid
 
 
 def _resampled(intensity: Array, own_from_wanted: Array, shape: tuple[int, int]) -> Array:
@@ -90,6 +119,11 @@ def _resampled(intensity: Array, own_from_wanted: Array, shape: tuple[int, int])
     warped = cv2.warpAffine(planes, own_from_wanted, shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
     total, weight = cv2.split(warped)
     return np.where(weight > MIN_WEIGHT, total / np.maximum(weight, MIN_WEIGHT), 0)
+
+
+def _is_on_earth(crs: CRS | None) -> bool:
+    """A site's own grid is not."""
+    return crs is not None and (crs.is_projected or crs.is_geographic)
 
 
 def _for_gdal(path: Path) -> Path | io.BytesIO:

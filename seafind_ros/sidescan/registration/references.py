@@ -25,9 +25,11 @@ def references(grid: Grid, tiles: list[Tile], wanted: Array) -> list[Reference]:
     samples_m = grid.to_m(SAMPLE_PX * np.argwhere(wanted[::SAMPLE_PX, ::SAMPLE_PX])[:, ::-1])
 
     def likeness(tile: Tile) -> float:
-        return cos(tile.grid.angle_rad - grid.angle_rad)
+        return cos(tile.grid.angle_rad - grid.angle_rad) if tile.has_look else ALIKE
 
     def continues(last: Tile, tile: Tile) -> bool:
+        if not (tile.has_look and last.has_look):  # a mosaic is all one pass
+            return tile.has_look == last.has_look
         return tile.number == last.number + 1 and (likeness(tile) >= ALIKE) == (likeness(last) >= ALIKE)
 
     def rank(reference: Reference) -> tuple[bool, float]:
