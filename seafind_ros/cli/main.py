@@ -10,6 +10,8 @@ from seafind_ros.cli import checks, results, search, training
 from seafind_ros.core.errors import SeafindError
 from seafind_ros.core.process import tune_process
 
+EXTRAS = {"distributed": "cluster", "pingverter": "fishfinder"}  # by the package that is missing
+
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     search.run, results.report, checks.inspect, checks.doctor, training.train, search.baseline, search.compare,
@@ -41,5 +43,5 @@ def main() -> None:
     except (SeafindError, OSError) as error:
         sys.exit(f"seafind: {' '.join(str(error).split())}")
     except ModuleNotFoundError as error:
-        extra = "cluster" if error.name == "distributed" else "train"
+        extra = EXTRAS.get(error.name or "", "train")
         sys.exit(f'seafind: this command needs {error.name}: in seafind\'s folder, run pip install ".[{extra}]"')

@@ -12,13 +12,12 @@ from seafind_ros.sources.calibration import is_calibration
 from seafind_ros.sources.channels import Dive
 from seafind_ros.sources.folder import SUFFIXES as IMAGES
 from seafind_ros.sources.folder import Folder
-from seafind_ros.sources.jsf import read_jsf
 from seafind_ros.sources.listing import files_below, is_hidden, sort_pictures
-from seafind_ros.sources.logs import SonarLog
+from seafind_ros.sources.log_formats import SUFFIXES as LOGS
+from seafind_ros.sources.log_formats import first_format
 from seafind_ros.sources.names import listed, natural_order, printable
 
 BAGS = (".mcap", ".db3", ".bag", ".mcap.zstd", ".db3.zstd", ".bag.active")
-LOGS = (".xtf", ".jsf")
 _ACFR_IMAGE_FOLDER = re.compile(r"i\d{8}_\d{6}.*")
 
 
@@ -30,14 +29,15 @@ def open_dive(path: Path, settings: Settings, *, for_sidescan: bool = False) -> 
     root = path if path.is_dir() else path.parent
     files, unreadable = files_below(path) if path.is_dir() else (own, [])
     pictures = sort_pictures(root, _ending(files, IMAGES), files)
-    logs = _ending(own, (".xtf",)) or _ending(own, (".jsf",))
+    log_format = first_format(own)
+    logs = log_format.logs_among(own) if log_format else []
 
     dive: Dive
     if used := _ending(own, BAGS):
         dive = _open_bag(used, settings)
-    elif logs and (for_sidescan or not _is_camera_survey(pictures.survey, logs, files)):
-        used = logs
-        dive = _open_logs(logs, settings)
+    elif log_format and (for_sidescan or not _is_camera_survey(pictures.survey, logs, files)):
+        used = log_format.files_of(logs)
+        dive = log_format.open(logs, settings)
     elif used := pictures.survey:
         others = [file for file in files if file.suffix.lower() not in IMAGES]
         dive = Folder(root, used, others + acfr_files_around(path), settings)
@@ -45,7 +45,7 @@ def open_dive(path: Path, settings: Settings, *, for_sidescan: bool = False) -> 
     else:
         below = _ending(files, (*BAGS, *LOGS))
         hint = f"; give one of the recordings below it: {listed(below, root)}" if below else ""
-        raise DiveError(f"{printable(path)} is not a rosbag, an XTF or JSF file, or a folder of images{hint}")
+        raise DiveError(f"{printable(path)} is not a rosbag, a sonar log, or a folder of images{hint}")
 
     if unread := sorted({*_ending(files, (*BAGS, *LOGS)), *pictures.survey} - set(used), key=natural_order):
         dive.remarks.append(f"not read, as a run takes one recording: {listed(unread, root)}")
@@ -57,7 +57,7 @@ def open_dive(path: Path, settings: Settings, *, for_sidescan: bool = False) -> 
 def mosaics_in(path: Path) -> list[Path]:
     """What may be a sidescan mosaic: the one picture, or the TIFFs of a folder that holds no recording."""
     files = files_in(path)
-    if _ending(files, (*BAGS, *LOGS)):
+    if _ending(files, BAGS) or first_format(files):
         return []
     return _ending(files, (".tif", ".tiff") if path.is_dir() else IMAGES)
 
@@ -88,14 +88,6 @@ def _open_bag(files: list[Path], settings: Settings) -> Dive:
     from seafind_ros.sources.bag import Bag  # noqa: PLC0415
 
     return Bag(files, settings.topics)
-
-
-def _open_logs(files: list[Path], settings: Settings) -> Dive:
-    if files[0].suffix.lower() == ".jsf":
-        return SonarLog(files, read_jsf, settings)
-    from seafind_ros.sources.xtf import read_xtf  # noqa: PLC0415
-
-    return SonarLog(files, read_xtf, settings)
 
 
 def _is_camera_survey(images: list[Path], logs: list[Path], files: list[Path]) -> bool:

@@ -51,13 +51,15 @@ class SonarTrack:
     from_course: Array  # which pings had no heading of their own
 
 
-def sonar_track(pings: Series, packets: Series, towing: Towing) -> SonarTrack:
+def sonar_track(pings: Series, packets: Series, towing: Towing, smoothing_s: float = 0.0) -> SonarTrack:
     """`packets` is the navigation that was logged apart from the pings."""
     antenna_m = _positions(pings, packets)
     course_rad = np.full(len(antenna_m), np.nan)
     trailing_rad = course_rad.copy()
     for stretch in _stretches(pings.time_s, antenna_m):
         course_rad[stretch] = _course(pings.time_s[stretch], antenna_m[stretch])
+        if smoothing_s:
+            antenna_m[stretch] = _smoothed(pings.time_s[stretch], antenna_m[stretch], smoothing_s)
         trailing_rad[stretch] = _trailing(antenna_m[stretch], course_rad[stretch], towing.astern_m[stretch])
 
     logged_rad = _believable(pings.time_s, pings.heading_rad, course_rad)
@@ -171,6 +173,14 @@ def _course(time_s: Array, position_m: Array) -> Array:
     if not len(moving):
         return np.full(len(time_s), np.nan)
     return np.interp(np.arange(len(time_s)), moving + 0.5, np.unwrap(np.arctan2(*smooth_m[moving].T)))
+
+
+def _smoothed(time_s: Array, position_m: Array, sigma_s: float) -> Array:
+    """The track is carried on past its ends, so that they are not drawn in."""
+    sigma = sigma_s / max(float(np.ptp(time_s)) / (len(time_s) - 1), 0.01)
+    ends = int(4 * sigma) + 1
+    extended_m = np.pad(position_m, ((ends, ends), (0, 0)), "reflect", reflect_type="odd")
+    return gaussian_filter1d(extended_m, sigma, axis=0)[ends:-ends]
 
 
 def _smoothing_s(steps_m: Array, interval_s: float) -> float:

@@ -25,6 +25,7 @@ from seafind_ros.sources.sonar import both_sides
 
 MIN_INTERVAL_NS = 1000  # a log's clock ticks in hundredths or thousandths, so pings can share a time
 LAYBACK_SIGMA = 0.1  # of the layback: the cable sags, and a current sets the sonar to one side
+BOAT_SMOOTHING_S = 1.0
 METRES_PER_DEGREE = 111_195
 
 
@@ -32,7 +33,9 @@ class SonarLog:
     frame_count = 0
     is_timed = True
 
-    def __init__(self, paths: list[Path], reader: LogReader, settings: Settings) -> None:
+    def __init__(self, paths: list[Path], reader: LogReader, settings: Settings, *, on_boat: bool = False) -> None:
+        """A sonar `on_boat` has GPS positions, which some makes round to whole metres."""
+        self._on_boat = on_boat
         self._paths = paths
         self._reader = reader
         self._settings = settings
@@ -45,7 +48,7 @@ class SonarLog:
         pings, packets, self._towing = self._read_navigation()
         if not len(pings.time_s):
             raise DiveError("; ".join([f"{paths[0]} holds no sidescan ping", *self.remarks]))
-        self._track = sonar_track(pings, packets, self._towing)
+        self._track = sonar_track(pings, packets, self._towing, BOAT_SMOOTHING_S if on_boat else 0.0)
         self._usable = np.isfinite(self._track.position_m[:, 0]) & np.isfinite(pings.time_s)
         self.ping_count = int(self._usable.sum())
         self._remark_on_navigation(pings)
@@ -79,7 +82,7 @@ class SonarLog:
     def _sigma_m(self, index: int) -> float | None:
         """A ship's fix is a measurement. A vehicle's own track is dead reckoning, and has no sigma here."""
         astern_m = float(self._towing.astern_m[index])
-        if astern_m <= 0:
+        if astern_m <= 0 and not self._on_boat:
             return None
         return hypot(self._settings.navigation.fix_sigma_m, LAYBACK_SIGMA * astern_m)
 
