@@ -67,7 +67,7 @@
       # How sure the detector must be of a change.
       min_confidence: 0.5
       # False targets to allow in a hectare of one pass. It sets the threshold.
-      false_targets_per_ha: 0.5
+      false_targets_per_ha: 0.75
       # Length of the smallest change to report.
       min_size_m: 0.3
       # Length of the largest change to report.

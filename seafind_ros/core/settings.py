@@ -127,7 +127,7 @@ class SidescanSettings(Group):
     )
     min_confidence: Number = Field(default=0.5, ge=0.1, lt=1, description="How sure the detector must be of a change.")
     false_targets_per_ha: Number = Field(
-        default=0.5,
+        default=0.75,
         ge=0.01,
         le=20,
         description="False targets to allow in a hectare of one pass. It sets the threshold.",

@@ -14,11 +14,12 @@ from seafind_ros.core.arrays import Array
 from seafind_ros.sidescan.targets.network import Candidate
 
 WEAK_SCORE = -2.0
-TAIL_SCORE = 1.1  # the rise in score over which false peaks become e times as rare
-USUAL_WEAK_PER_PX = 2.3e-5
+TAIL_SCORE = 1.3  # the rise in score over which false peaks become e times as rare
+USUAL_WEAK_PER_PX = 1.4e-5
 USUAL_WEIGHT = 3.0  # in peaks: how much the usual density counts against what is seen nearby
 NEIGHBOURHOOD_PX = 80.0
-LOG_ODDS_SLOPE, EVEN_ODDS_RATE_PER_PX = 1.0, 1e-6
+LOG_ODDS_SLOPE = 1.24
+EVEN_ODDS_RATE_PER_PX = 9.3e-7
 _SAMPLING_PX = 16
 
 
