@@ -63,3 +63,11 @@ def baseline(built_once):
         build_baseline([folder / "bag"], folder / "baseline")
 
     return built_once("earlier", build) / "baseline"
+
+
+@pytest.fixture(scope="session")
+def survey_baseline(data, built_once):
+    def build(folder):
+        build_baseline([data / "sidescan/survey/before.xtf"], folder / "baseline")
+
+    return built_once("survey", build) / "baseline"

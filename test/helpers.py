@@ -140,3 +140,27 @@ def assert_changes(survey, found, within_m=0.7):
     for contact in found:
         thing = NEW if contact["kind"] == "appeared" else GONE
         assert metres_between(place(contact), recording.true_position(survey, thing.east_m, thing.north_m)) < within_m
+
+
+NAVIGATION_CASES = (
+    "clean", "odometry_reset", "odometry_reset_after", "usbl_snap", "odometry_yawed", "reckoned_fixes",
+    "descent_current", "afloat", "camera_on_utc", "ned_named_odom", "camera_link", "binned",
+)  # fmt: skip
+
+
+def assert_right_positions(case, found):
+    """Each object has one contact, of its size, within 3 sigma, and with no more sigma than the case excuses."""
+    truths = rows(case / "objects.csv")
+    assert len(found) == len(truths)
+    for contact in found:
+        assert min(metres_between(place(truth), place(contact)) for truth in truths) <= 3 * contact["sigma_m"]
+        assert contact["sigma_m"] <= float(truths[0]["most_sigma_m"])
+        assert abs(np.log(contact["length_m"] / float(truths[0]["length_m"]))) < 0.5
+
+
+def survey_hits(data, found):
+    """How many of the benchmark survey's changes have a contact."""
+    return sum(
+        any(one["kind"] == truth["kind"] and metres_between(place(truth), place(one)) < 1.5 for one in found)
+        for truth in rows(data / "sidescan/survey/changes.csv")
+    )

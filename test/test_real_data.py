@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import rasterio
 import rasterio.warp
-from helpers import contacts, metres_between, place, rows, seafind
+from helpers import contacts, metres_between, place, rows, seafind, survey_hits
 
 from seafind_ros.compare import compare
 from seafind_ros.evaluation.evaluate import evaluate_dive
-from seafind_ros.replay import build_baseline, replay
+from seafind_ros.replay import replay
 
 
 def test_the_dive_gives_its_three_objects(data, tmp_path):
@@ -60,21 +60,15 @@ def test_real_objects_are_boxed_and_few_animals(data, tmp_path, name, boxed):
 
 def test_untouched_seabed_gives_no_box(data, tmp_path):
     summary = replay(data / "camera/geotiff_strip", tmp_path)
-    assert (summary.tally["searched"], summary.tally["boxes"]) == (8, 0)
+    assert summary.tally["searched"] == 8
+    assert summary.tally["boxes"] == 0
 
 
-def test_the_sidescan_survey(data, tmp_path):
-    survey = data / "sidescan/survey"
-    build_baseline([survey / "before.xtf"], tmp_path / "baseline")
-    replay(survey / "after.xtf", tmp_path, baseline=tmp_path / "baseline")
-    found = contacts(tmp_path)
-    hits = sum(
-        any(
-            contact["kind"] == truth["kind"] and metres_between(place(truth), place(contact)) < 1.5 for contact in found
-        )
-        for truth in rows(survey / "changes.csv")
-    )
-    assert (hits >= 5, len(found) - hits <= 2) == (True, True)
+def test_the_sidescan_survey(data, survey_baseline, tmp_path):
+    replay(data / "sidescan/survey/after.xtf", tmp_path, baseline=survey_baseline)
+    hits = survey_hits(data, contacts(tmp_path))
+    assert hits >= 5
+    assert len(contacts(tmp_path)) - hits <= 2
 
 
 @pytest.mark.parametrize(("name", "least_f1", "most_px"), [("real", 0.95, 3.2), ("warped", 0.97, 0.5)])

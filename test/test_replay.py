@@ -45,18 +45,16 @@ def test_a_drifting_ned_vehicle_with_fixes_only_at_the_surface(tmp_path):
     assert max(errors_m(survey, found)) < 0.05 < min(contact["sigma_m"] for contact in found)
     drift_m = 0.01 * survey.speed_m_s * survey.duration_s  # by which the place to steer to has moved
     box = min(found, key=lambda contact: contact["id"])
-    assert (box["map_frame"], box["map_x_m"], box["map_y_m"]) == (
-        "odom_ned",
-        pytest.approx(0.5 + 0.6 * drift_m, abs=0.05),
-        pytest.approx(1.5 + 0.8 * drift_m, abs=0.05),
-    )
+    assert box["map_frame"] == "odom_ned"
+    assert (box["map_x_m"], box["map_y_m"]) == pytest.approx((0.5 + 0.6 * drift_m, 1.5 + 0.8 * drift_m), abs=0.05)
     assert float(box["last_seen"]) - float(box["first_seen"]) > 15  # on both lines
 
 
 def test_raw_bayer_gives_the_same_contacts(tmp_path):
     survey = replace(SHORT, bayer=True, size_px=(1224, 1024))
     found = dive(survey, tmp_path)
-    assert (len(found), max(errors_m(survey, found)) < 0.03) == (2, True)
+    assert len(found) == 2
+    assert max(errors_m(survey, found)) < 0.03
 
 
 def test_result_files_and_a_second_run_beside_the_first(short_bag, tmp_path):

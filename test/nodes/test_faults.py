@@ -45,7 +45,7 @@ KILLS = int(os.environ.get("SEAFIND_KILLS", "8"))
 
 
 def without(*types):
-    return lambda time_s, channel, body: [(time_s, channel, body)] * (channel.type not in types)
+    return lambda time_s, channel, body: [] if channel.type in types else [(time_s, channel, body)]
 
 
 def changed(kind, change):
@@ -242,7 +242,7 @@ def test_a_full_disk_degrades_to_publishing_and_loses_nothing_once_there_is_room
     assert len(rows(out / "frames.csv")) >= len(contacts(out)) > count + 10
 
 
-def test_the_density_the_tie_and_a_baseline_being_recorded_survive_a_kill(rig):
+def test_the_density_the_georeference_and_a_baseline_being_recorded_survive_a_kill(rig):
     """There is a fix only in the first second, so a restarted node knows where it is only from the store."""
     survey = sonar_survey(
         (*STAYS, NEW),

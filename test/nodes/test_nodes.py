@@ -1,5 +1,6 @@
 """The real node processes, over DDS."""
 
+import os
 import shutil
 import signal
 from dataclasses import replace
@@ -9,10 +10,12 @@ from pathlib import Path
 
 import pytest
 from helpers import (
+    NAVIGATION_CASES,
     NEW,
     SHORT,
     STAYS,
     assert_changes,
+    assert_right_positions,
     contacts,
     covered_m2,
     errors_m,
@@ -33,10 +36,12 @@ from std_srvs.srv import SetBool, Trigger
 from seafind_ros.nodes import player
 from seafind_ros.nodes.inputs import message_type, qos
 from seafind_ros.nodes.player import as_ros
-from seafind_ros.replay import build_baseline, replay
+from seafind_ros.replay import replay
 from seafind_ros.simulation import recording
 from seafind_ros.sources.channels import ALTITUDE, CAMERAS, COMPRESSED, FIX, IMAGE, MOUNTS, ODOMETRY, Message
+from seafind_ros.sources.dive import open_dive
 
+EVERY_CASE = bool(os.environ.get("SEAFIND_EVERY_CASE"))
 CONFIG = Path(__file__).parents[2] / "config/seafind.yaml"
 
 
@@ -75,6 +80,18 @@ def test_nodes_give_the_contacts_of_the_benchmark_dive(rig, data):
     assert len(assert_nodes_equal_replay(rig, data / "dive/bag")) == 3
 
 
+@pytest.mark.parametrize("name", NAVIGATION_CASES if EVERY_CASE else ("odometry_reset_after", "camera_on_utc"))
+def test_faulty_navigation_through_the_nodes(rig, data, name):
+    case = data / "cases/navigation" / name
+    frames = open_dive(case / "bag", settings()).frame_count
+    nodes = [rig.start(node) for node in ("camera_anomaly", "contacts")]
+    player_process = rig.play(case / "bag")
+    rig.until(lambda: player_process.poll() is not None)
+    rig.until(lambda: rig.health("contacts").get("frames") == str(frames))
+    assert [rig.stop(node) for node in nodes] == [0, 0]
+    assert_right_positions(case, contacts(rig.folder / "out"))
+
+
 def test_bad_messages_from_a_best_effort_driver(rig):
     # Small frames, which fit the shared memory that a best-effort publisher has by default.
     survey = replace(SHORT, bayer=True, line_length_m=0.3, size_px=(384, 320))
@@ -100,11 +117,9 @@ def test_bad_messages_from_a_best_effort_driver(rig):
     rig.until(lambda: any(message.anomalies for message in heard))
     timer.cancel()
     (anomaly,) = next(message.anomalies for message in heard if message.anomalies)
-    assert (anomaly.seabed.located, anomaly.seabed.georeferenced, isnan(anomaly.seabed.geo_centre.latitude)) == (
-        False,
-        False,
-        True,
-    )
+    assert not anomaly.seabed.located
+    assert not anomaly.seabed.georeferenced
+    assert isnan(anomaly.seabed.geo_centre.latitude)
 
     samples[ODOMETRY].pose.pose.position.x = nan
     rig.node.create_timer(0.2, lambda: publishers[ODOMETRY].publish(samples[ODOMETRY]))
@@ -175,7 +190,8 @@ def test_a_restarted_contacts_node_resumes_and_catches_up(rig):
     rig.until(lambda: rig.health("contacts").get("frames") == "11")
     assert rig.stop(second) == 0
     found = contacts(rig.folder / "out")
-    assert (sorted(contact["id"] for contact in found), max(errors_m(SHORT, found)) < 0.05) == ([1, 2], True)
+    assert sorted(contact["id"] for contact in found) == [1, 2]
+    assert max(errors_m(SHORT, found)) < 0.05
     assert len(rows(rig.folder / "out/frames.csv")) == 11
 
 
@@ -259,14 +275,12 @@ def test_the_sidescan_node_gives_the_changes_of_a_replay_and_records_a_baseline(
     expected = assert_sidescan_node_equals_replay(rig, bag, baseline, record_baseline=recorded)
     assert_changes(survey, expected)
     summary = replay(bag, rig.folder / "again", baseline=recorded)
-    assert (summary.tally["swaths"] > 10, contacts(rig.folder / "again")) == (True, [])
+    assert summary.tally["swaths"] > 10
+    assert contacts(rig.folder / "again") == []
 
 
-def test_the_sidescan_node_gives_the_changes_of_the_benchmark_survey(rig, data):
-    build_baseline([data / "sidescan/survey/before.xtf"], rig.folder / "baseline")
-    assert (
-        len(assert_sidescan_node_equals_replay(rig, data / "sidescan/survey/after.xtf", rig.folder / "baseline")) >= 5
-    )
+def test_the_sidescan_node_gives_the_changes_of_the_benchmark_survey(rig, data, survey_baseline):
+    assert len(assert_sidescan_node_equals_replay(rig, data / "sidescan/survey/after.xtf", survey_baseline)) >= 5
 
 
 def assert_sidescan_node_equals_replay(rig, dive, baseline, **parameters):
@@ -283,7 +297,8 @@ def assert_sidescan_node_equals_replay(rig, dive, baseline, **parameters):
     assert [rig.stop(node) for node in nodes] == [0, 0]
     expected = contacts(rig.folder / "offline")
     for stored, wanted in zip(contacts(rig.folder / "out"), expected, strict=True):
-        assert (stored["id"], stored["kind"]) == (wanted["id"], wanted["kind"])
+        assert stored["id"] == wanted["id"]
+        assert stored["kind"] == wanted["kind"]
         assert metres_between(place(stored), place(wanted)) < 0.05
     assert sum(len(message.changes) for message in heard) == sum(contact["sightings"] for contact in expected)
     assert all(message.not_compared_m2 > 0 and message.not_compared for message in heard if message.cells)
