@@ -4,6 +4,7 @@ The result is the dive's local frame, in which the core keeps every place.
 """
 
 from bisect import bisect_right
+from cmath import rect
 from dataclasses import dataclass, field
 from statistics import median
 
@@ -50,6 +51,7 @@ class Continuity:
     last: Sample | None = None
     velocities_m_s: list[complex] = field(default_factory=list)
     misses_m: list[float] = field(default_factory=list)  # of the last predictions, which show how noisy odometry is
+    turn_rad_s: float = 0.0
 
     def segment(self, time_s: float) -> Segment:
         index = bisect_right(self.segments, time_s, key=lambda segment: segment.start_s)
@@ -61,7 +63,8 @@ class Continuity:
         recent = self.velocities_m_s[-3:] or [0j]
         return complex(median(one.real for one in recent), median(one.imag for one in recent))
 
-    def add(self, sample: Sample, *, may_jump: bool) -> Jump | None:
+    def add(self, sample: Sample, *, may_jump: bool, unknown_s: float = 0.0) -> Jump | None:
+        """Up to `unknown_s` more may have passed than the times say, as when the clock is set back."""
         last, self.last = self.last, sample
         if last is None:
             return None
@@ -70,13 +73,14 @@ class Continuity:
         miss_m = abs(sample.place_m - predicted_m)
         is_reset = abs(sample.place_m) < RESET_M + min(step_s, 1) * abs(self.velocity_m_s)
         # However long the gap, a vehicle does not come out of it exactly at the origin.
-        allowed_m = self._allowed_m(min(step_s, 2) if abs(sample.place_m) < RESET_M else step_s)
+        allowed_m = self._allowed_m(min(step_s, 2) if abs(sample.place_m) < RESET_M else step_s + unknown_s)
         jump = None
         if may_jump and miss_m > allowed_m:
             jump = self._stitch(last, sample, predicted_m, is_reset=is_reset)
-        if not (jump and is_reset):
+        if not (unknown_s or (jump and is_reset)):
             self.velocities_m_s = [*self.velocities_m_s[1 - HISTORY :], (sample.place_m - last.place_m) / step_s]
             self.misses_m = [*self.misses_m[1 - HISTORY :], miss_m]
+            self.turn_rad_s = angle_of(sample.forward / last.forward) / step_s
         return jump
 
     def _allowed_m(self, step_s: float) -> float:
@@ -92,7 +96,9 @@ class Continuity:
         turn = last.forward / sample.forward
         yaw_is_zero = min(abs(angle_of(sample.forward / axis)) for axis in (1, 1j)) < YAW_JITTER_RAD
         # A filter that starts again may take its heading and its depth for zero too.
-        if is_reset and abs(angle_of(turn)) > YAW_JITTER_RAD + (0 if yaw_is_zero else 3 * turn_sigma_rad):
+        own_turn_rad = 1.5 * abs(self.turn_rad_s) * step_s + (0 if yaw_is_zero else 3 * turn_sigma_rad)
+        if is_reset and abs(angle_of(turn)) > YAW_JITTER_RAD + own_turn_rad:
+            turn *= rect(1, self.turn_rad_s * min(step_s, 1))
             rotation *= turn
             heading_variance_rad2 = min(turn_sigma_rad * min(step_s, 1), 1) ** 2
             self.velocities_m_s = [velocity / turn for velocity in self.velocities_m_s]

@@ -327,9 +327,11 @@ class Navigator:
             return
 
         # Undo any jump, and keep the pose.
-        last, time_s = state.continuity.last, self._advance(odometry.stamp_ns)
+        last, epochs = state.continuity.last, len(state.timeline.epochs)
+        time_s = self._advance(odometry.stamp_ns)
+        unknown_s = self._settings.max_gap_s if last and len(state.timeline.epochs) > epochs else 0.0
         sample = Sample(time_s, complex(*position_m[:2].tolist()), float(position_m[2]), _forward(rotation))
-        jump = state.continuity.add(sample, may_jump=state.body_frame_id != LOGGED_BODY)
+        jump = state.continuity.add(sample, may_jump=state.body_frame_id != LOGGED_BODY, unknown_s=unknown_s)
         pose = self._add_pose(odometry, position_m, time_s)
 
         # Check what it claims.

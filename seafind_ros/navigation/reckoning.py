@@ -183,7 +183,9 @@ class Reckoning:
             return None
         totals.correction_m = implied_m - motion.local_m
         latitude, longitude = earth.geodetic(np.array([implied_m.real, implied_m.imag])).tolist()
-        doubt_m = motion.jump.length_m / DOUBT_SIGMAS if motion.jump and not was_aided else 0.0
+        doubt_m = 0.0
+        if motion.jump and not was_aided:
+            doubt_m = hypot(motion.jump.length_m / DOUBT_SIGMAS, self.georeference.correction(motion.time_s)[1])
         return Measurement(latitude, longitude, hypot(earth.sigma_m, (totals.stated_m2 or 0) ** 0.5), doubt_m)
 
     def _tie(self, local_from_claimed: PlanarTransform, time_s: float) -> None:
