@@ -11,6 +11,8 @@ from seafind_ros.core.observations import Patch
 SIDE_PX, REACH_PX = 64, 5  # that patches are compared at, and how far apart their middles may be
 OBJECT_FRACTION = 0.2  # of a patch's side: the radius that the object and its shadow take up
 MIN_OVERLAP_PX = 400
+PEAK_RADIUS_PX, CHANCE_SIGMAS = 3, 4.0  # of a true match, and the highest that chance gives elsewhere
+RINGING_PX = 2
 MIN_TEXTURE = 1.0  # grey levels. Plainer ground says nothing either way.
 # Correlations, as multiples of what chance gives; and the log odds that each lends. Light from another side can make
 # the same ground look different, so a mismatch says less than a match.
@@ -41,7 +43,12 @@ def match_sigmas(first: Patch, second: Patch) -> float | None:
     overlap_px = correlated((one != 0).astype(np.float32), (other != 0).astype(np.float32))
     if overlap_px[REACH_PX, REACH_PX] < MIN_OVERLAP_PX:
         return None
-    return float((correlated(one, other) / np.sqrt(np.maximum(overlap_px, MIN_OVERLAP_PX))).max())
+    sigmas = correlated(one, other) / np.sqrt(np.maximum(overlap_px, MIN_OVERLAP_PX))
+    # Ripples fit as well at other shifts, so a peak counts only by what it has over its rivals.
+    row, column = np.unravel_index(sigmas.argmax(), sigmas.shape)
+    rows, columns = np.indices(sigmas.shape)
+    rival = sigmas[np.hypot(rows - row, columns - column) > PEAK_RADIUS_PX].max()
+    return float(sigmas.max() - max(rival - CHANCE_SIGMAS, 0))
 
 
 def _texture(patch: Patch, side_m: float) -> Array | None:
@@ -64,5 +71,9 @@ def _texture(patch: Patch, side_m: float) -> Array | None:
     # Whitening stops ripples, which are alike everywhere, from passing for the same place.
     spectrum = np.fft.fft2(detail)
     strength = np.fft.ifftshift(cv2.GaussianBlur(np.fft.fftshift(np.abs(spectrum)), (0, 0), 1))
+    # It rings along the edges of the valid ground, which are alike in every patch.
+    valid = cv2.erode(valid, np.ones((2 * RINGING_PX + 1,) * 2), borderValue=0)
+    if valid.sum() < MIN_OVERLAP_PX:
+        return None
     white = np.fft.ifft2(spectrum / (strength + np.median(strength))).real * valid
     return np.asarray((white / white[valid > 0].std()).clip(-2.5, 2.5), np.float32)

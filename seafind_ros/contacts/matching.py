@@ -129,6 +129,8 @@ def _across_passes(
     shift_m, relative_m = 0j, first.relative_sigma_m(second)
     if closure := _loop_closure(first, second, source, neighbours):
         shift_m, relative_m = closure[0], min(closure[1], relative_m)
+    if first.cut and second.cut and relative_m > length_m:  # Two pieces have only their places to go by.
+        return -inf
     gap_m = _gap_m(first, second, shift_m)
     if gap_m > GATE_SIGMAS * hypot(relative_m, own_m):
         return -inf
