@@ -26,8 +26,8 @@ from seafind_ros.msg import AnomalyArray, ChangeArray
 from seafind_ros.core.process import tune_process
 from seafind_ros.core.records import SECOND_NS
 from seafind_ros.nodes.convert import time_message
+from seafind_ros.nodes.copying import as_ros
 from seafind_ros.nodes.inputs import FRAMES_QOS, message_type, qos
-from seafind_ros.nodes.player import as_ros
 from seafind_ros.replay import build_baseline
 from seafind_ros.simulation import recording
 from seafind_ros.simulation.sonar import Echoer, Sonar

@@ -75,10 +75,15 @@ class SeafindNode(LifecycleNode):
         self._declare_settings()
         self.settings, self.options = settings.parse(parameter_values(self))
         self.dive_clock = DiveClock()
-        self.dive, self.folder, self.watch = "", Path(), Watch(self.dive_clock)
+        self.dive = ""
+        self.folder = Path()
+        self.watch = Watch(self.dive_clock)
         self.state = "unconfigured"
-        self._failure, self._faults, self._recent = "", 0, dict[str, tuple[float, str]]()
-        self._told, self._told_s = set[str](), 0.0
+        self._failure = ""  # of the last transition
+        self._faults = 0
+        self._recent: dict[str, tuple[float, str]] = {}  # the time and the text of the last fault of each kind
+        self._reported: set[str] = set()  # the troubles in the last diagnostics
+        self._reported_s = 0.0
         self._inputs: Inputs | None = None
         self.add_on_set_parameters_callback(self._set_parameters)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -214,7 +219,8 @@ class SeafindNode(LifecycleNode):
                 self.declare_parameter(name, about.default, descriptor)
 
     def _set_parameters(self, parameters: list[Any]) -> SetParametersResult:
-        running, values = self.state != "unconfigured", {parameter.name: parameter.value for parameter in parameters}
+        running = self.state != "unconfigured"
+        values = {parameter.name: parameter.value for parameter in parameters}
         try:
             wanted = settings.parse(parameter_values(self) | values)[0]
         except SeafindError as error:
@@ -240,14 +246,16 @@ class SeafindNode(LifecycleNode):
         lasting = [*errors, *health.warnings]
         since_s = self.dive_clock.now_s() - RECENT_S
         recent = {kind: text for kind, (at_s, text) in list(self._recent.items()) if at_s > since_s}
-        for trouble in set(lasting) - self._told:
+        for trouble in set(lasting) - self._reported:
             self.get_logger().warning(trouble)
-        fresh, self._told = {*lasting, *recent} - self._told, {*lasting, *recent}
-        if not fresh and now_s - self._told_s < 1 - TICK_S / 2:
+        fresh = {*lasting, *recent} - self._reported
+        self._reported = {*lasting, *recent}
+        if not fresh and now_s - self._reported_s < 1 - TICK_S / 2:
             return
-        figures, self._told_s = {"state": self.state, "dive": self.dive, "faults": self._faults} | health.figures, now_s
+        self._reported_s = now_s
+        figures = {"state": self.state, "dive": self.dive, "faults": self._faults} | health.figures
         status = DiagnosticStatus(
-            level=_level(errors, self._told),
+            level=_level(errors, self._reported),
             name=self.get_fully_qualified_name(),
             message="; ".join([*recent.values(), *lasting]) or "OK",
             hardware_id="seafind",

@@ -85,7 +85,8 @@ class CameraAnomaly(DetectingNode):
 
     def message(self, result: FrameResult) -> AnomalyArray:
         now_s, missing = time.monotonic(), self._cadence.missing
-        frame, self._lost = replace(result, lost=missing - self._lost), missing
+        frame = replace(result, lost=missing - self._lost)
+        self._lost = missing
         if frame.lost:
             self._lost_s = now_s
         if frame.status == "dropped":

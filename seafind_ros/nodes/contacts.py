@@ -58,7 +58,10 @@ class Contacts(SeafindNode):
         self._publisher = self.create_publisher(ContactArray, "contacts", LATCHED)
         self._messages = Renderings(self._manager, self._message)
         self._published: list[Any] | None = None
-        self._updates, self._written, self._written_s, self._unwritten = 0, (-1, -1), 0.0, ""
+        self._updates = 0  # of the published list
+        self._written = (-1, -1)  # the counts of results and of updates that the result files hold
+        self._written_s = 0.0
+        self._unwritten = ""  # why results are not being stored, if so
         self.get_logger().info(f"dive {self.dive} goes to {self.folder}")
         if self._results.set_aside:
             self.get_logger().info(f"the folder's earlier results are now in {self._results.set_aside}")
@@ -152,7 +155,8 @@ class Contacts(SeafindNode):
     def _update(self, write: Callable[[], None] | None) -> None:
         manager, contacts = self._manager, self._messages.ranked()
         same = self._published is not None and list(map(id, contacts)) == list(map(id, self._published))
-        self._updates += not same
+        if not same:
+            self._updates += 1
         try:
             self._results.commit()  # first, so that no contact is published and then forgotten
             if write and (self._unwritten or self._written != (manager.tally["results"], self._updates)):
@@ -175,7 +179,8 @@ class Contacts(SeafindNode):
         self._fixes.show(self._updates, lambda: displays.fixes(contacts, header))
         self._geojson.show(self._updates, lambda: [self._geojson.kind(geojson=displays.geojson(manager))])
         for sensor, coverage in manager.coverage.items():
-            self._searched[sensor].show(coverage.counts.tolist(), partial(displays.searched, coverage, manager, header))
+            grid = partial(displays.searched_grid, coverage, manager, header)
+            self._searched[sensor].show(coverage.counts.tolist(), grid)
 
     def _header(self) -> Header:
         return Header(stamp=self.get_clock().now().to_msg(), frame_id=self._manager.navigator.frame_id)

@@ -47,10 +47,10 @@ class Display:
         self._sent = (version, subscribers)
 
 
-def annotated(look: SearchResult, header: Header) -> Image:
-    picture = look.decoded.picture
+def annotated(searched: SearchResult, header: Header) -> Image:
+    picture = searched.decoded.picture
     pixels, scale = picture.pixels.copy(), np.divide(picture.pixels.shape[1::-1], picture.size_px)
-    for found in look.frame.observations:
+    for found in searched.frame.observations:
         low, high = (np.reshape(found.box_px, (2, 2)) * scale).astype(int).tolist()
         cv2.rectangle(pixels, low, high, (30, 100, 255), 2)
         text = f"{found.score:.1f}" + (f"  {found.size_m[0]:.2f} m" if found.size_m else "")
@@ -62,18 +62,22 @@ def heatmap(heat: Array, size_px: tuple[int, int], header: Header) -> Image:
     return _image(coloured(heat, size_px), header)
 
 
-def detections_2d(look: SearchResult, header: Header) -> Any:
-    names = ("Detection2DArray", "Detection2D", "ObjectHypothesisWithPose")
-    whole, single, result = (message_type(f"vision_msgs/msg/{name}") for name in names)
-    message = whole(header=header)
-    for found in look.frame.observations:
-        (x0, y0, x1, y1), one, guess = found.box_px, single(header=header), result()
-        one.bbox.center.position.x, one.bbox.center.position.y = (x0 + x1) / 2, (y0 + y1) / 2
-        one.bbox.size_x, one.bbox.size_y = x1 - x0, y1 - y0
-        guess.hypothesis.class_id = "anomaly"
-        guess.hypothesis.score = float(1 / (1 + np.exp(look.frame.threshold - found.score)))
-        one.results.append(guess)
-        message.detections.append(one)
+def detections_2d(searched: SearchResult, header: Header) -> Any:
+    array_type, detection_type, hypothesis_type = (
+        message_type(f"vision_msgs/msg/{name}")
+        for name in ("Detection2DArray", "Detection2D", "ObjectHypothesisWithPose")
+    )
+    message = array_type(header=header)
+    for observation in searched.frame.observations:
+        x0, y0, x1, y1 = observation.box_px
+        detection = detection_type(header=header)
+        detection.bbox.center.position.x, detection.bbox.center.position.y = (x0 + x1) / 2, (y0 + y1) / 2
+        detection.bbox.size_x, detection.bbox.size_y = x1 - x0, y1 - y0
+        result = hypothesis_type()
+        result.hypothesis.class_id = "anomaly"
+        result.hypothesis.score = float(1 / (1 + np.exp(searched.frame.threshold - observation.score)))
+        detection.results.append(result)
+        message.detections.append(detection)
     return message
 
 
@@ -118,7 +122,7 @@ def geojson(manager: ContactManager) -> str:
     return collection(feature for feature in features if feature["geometry"]).decode()
 
 
-def searched(coverage: Coverage, manager: ContactManager, header: Header) -> Iterator[OccupancyGrid]:
+def searched_grid(coverage: Coverage, manager: ContactManager, header: Header) -> Iterator[OccupancyGrid]:
     """The ground around the vehicle: 0 where it was searched, 100 where it was only swept, and -1 elsewhere."""
     navigator = manager.navigator
     here = navigator.track.at()

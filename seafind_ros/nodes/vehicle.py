@@ -11,7 +11,7 @@ from rclpy.node import Node
 from seafind_ros.core.records import SECOND_NS
 from seafind_ros.core.settings import Settings
 from seafind_ros.nodes.inputs import LATCHED
-from seafind_ros.nodes.player import NODES, Pacer
+from seafind_ros.nodes.pacing import NODES, Pacer
 from seafind_ros.sidescan.preprocessing.swaths import TILE_M
 from seafind_ros.simulation import recording, steering
 from seafind_ros.sources.channels import ALTITUDE, CAMERAS, FIX, IMAGE, MOUNTS, ODOMETRY, PINGS, Message

@@ -17,7 +17,8 @@ from seafind_ros.core.settings import Settings
 from seafind_ros.simulation import recording
 from seafind_ros.sources.channels import Message
 
-HANG_S = 900  # no test depends on speed, so this only ends one that would never end
+# No test depends on speed, so this only ends one that would never end.
+HANG_S = int(os.environ.get("SEAFIND_HANG_S", "900"))
 DISCOVERY_S = 0.3  # makes a lost reply rare, since asking twice is not always harmless
 _NAMESPACES = (f"/test{os.getpid()}_{number}" for number in itertools.count())
 
@@ -154,7 +155,7 @@ class Feed:
         entries = recording.messages(survey)
         first = list(itertools.islice(entries, 30))
         self._entries = itertools.chain(first, entries)
-        self.pacer = import_module("seafind_ros.nodes.player").Pacer(
+        self.pacer = import_module("seafind_ros.nodes.pacing").Pacer(
             rig.node, rig.executor, {channel for _, channel, _ in first}, wait_for, settings, rate, Guard(rig)
         )
         self.pacer.start()

@@ -35,6 +35,32 @@ def square(east_m, north_m, half_m):
     return [point(east_m + x * half_m, north_m + y * half_m) for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1))]
 
 
+def assert_displays_come_to_a_late_subscriber(rig):
+    markers, fixes = rig.listen(MarkerArray, "contacts/markers"), rig.listen(NavSatFix, "contacts/fixes")
+    grids = rig.listen(OccupancyGrid, "searched/camera")
+    rig.until(lambda: markers and fixes and grids)
+    assert len(markers[-1].markers) == 7
+    info = grids[-1].info
+    east, north = np.nonzero(np.reshape(grids[-1].data, (info.height, info.width)) == 0)  # in NED, x is north
+    middle = (info.origin.position.y + 0.25 * east.mean(), info.origin.position.x + 0.25 * north.mean())
+    assert dist(middle, (1.9, 0)) < 0.4
+
+
+def assert_a_revisit_is_planned(rig):
+    plan = rig.call(
+        PlanRevisit, "contacts/plan_revisit", id=1, turn_radius_m=2.0, altitude_m=1.5, geofence=square(0, 0, 12)
+    )
+    assert plan.success
+    assert plan.coverage > 0.98
+    assert plan.path.header.frame_id == "odom_ned"
+    truth = recording.true_position(SHORT, 0.5, 0.1)
+    assert min(metres_between((at.latitude, at.longitude), truth) for at in plan.waypoints) < 0.55
+    positions = [at.pose.position for at in plan.path.poses]
+    assert min(dist((at.y, at.x, at.z), (0.5, 0.1, 18.5)) for at in positions) < 0.55
+    refusal = rig.call(PlanRevisit, "contacts/plan_revisit", id=1, speed_m_s=-1.0)
+    assert "impossible setting revisit.speed_m_s" in refusal.message
+
+
 def test_services_and_displays(rig, tmp_path):
     recording.write_bag(NED, tmp_path / "bag")
     rig.start("camera_anomaly")
@@ -47,48 +73,15 @@ def test_services_and_displays(rig, tmp_path):
     def listed(**fields):
         return [contact.id for contact in rig.call(ListContacts, "contacts/list", **fields).contacts]
 
-    assert (sorted(listed()), listed(nearest=True), listed(nearest=True, place=point(0, 0), most=1)) == (
-        [1, 2],
-        [2, 1],
-        [1],
-    )
+    assert sorted(listed()) == [1, 2]
+    assert listed(nearest=True) == [2, 1]
+    assert listed(nearest=True, place=point(0, 0), most=1) == [1]
     assert listed(area=square(2.2, 0, 0.8)) == [2]
     (first,) = rig.call(ListContacts, "contacts/list", area=square(0.5, 0, 0.8), thumbnails=True).contacts
     assert cv2.imdecode(np.frombuffer(first.thumbnail, np.uint8), cv2.IMREAD_COLOR) is not None
     assert first.covariance[0] ** 0.5 == pytest.approx(first.seabed.sigma_m, rel=0.05)
-
-    # Displays come to whoever subscribes later.
-    markers, fixes = rig.listen(MarkerArray, "contacts/markers"), rig.listen(NavSatFix, "contacts/fixes")
-    grids = rig.listen(OccupancyGrid, "searched/camera")
-    rig.until(lambda: markers and fixes and grids)
-    assert len(markers[-1].markers) == 7
-    info = grids[-1].info
-    east, north = np.nonzero(np.reshape(grids[-1].data, (info.height, info.width)) == 0)  # in NED, x is north
-    middle = (info.origin.position.y + 0.25 * east.mean(), info.origin.position.x + 0.25 * north.mean())
-    assert dist(middle, (1.9, 0)) < 0.4
-
-    plan = rig.call(
-        PlanRevisit, "contacts/plan_revisit", id=1, turn_radius_m=2.0, altitude_m=1.5, geofence=square(0, 0, 12)
-    )
-    assert (plan.success, plan.coverage > 0.98, plan.path.header.frame_id) == (True, True, "odom_ned")
-    assert (
-        min(
-            metres_between((at.latitude, at.longitude), recording.true_position(SHORT, 0.5, 0.1))
-            for at in plan.waypoints
-        )
-        < 0.55
-    )
-    assert (
-        min(
-            dist((at.pose.position.y, at.pose.position.x, at.pose.position.z), (0.5, 0.1, 18.5))
-            for at in plan.path.poses
-        )
-        < 0.55
-    )
-    assert (
-        "impossible setting revisit.speed_m_s"
-        in rig.call(PlanRevisit, "contacts/plan_revisit", id=1, speed_m_s=-1.0).message
-    )
+    assert_displays_come_to_a_late_subscriber(rig)
+    assert_a_revisit_is_planned(rig)
 
     for kind, name in (
         (JudgeContact, "confirm"),
@@ -97,16 +90,19 @@ def test_services_and_displays(rig, tmp_path):
         (AcousticReport, "acoustic_report"),
     ):
         refusal = rig.call(kind, f"contacts/{name}", id=77)
-        assert (refusal.success, refusal.message) == (False, "there is no contact 77")
+        assert not refusal.success
+        assert refusal.message == "there is no contact 77"
     assert rig.call(JudgeContact, "contacts/confirm", id=1, note="a crate").contact.state == "confirmed"
     assert rig.call(JudgeContact, "contacts/dismiss", id=2).success
     rig.until(lambda: [(c.id, c.state, c.note) for c in published[-1].contacts] == [(1, "confirmed", "a crate")])
     assert listed(all=True) == [1, 2]
 
     frame = bytes(rig.call(AcousticReport, "contacts/acoustic_report").frame)
-    assert (acoustic.decode(frame)["id"], '"state": "confirmed"' in seafind("decode", frame.hex()).stdout) == (1, True)
+    assert acoustic.decode(frame)["id"] == 1
+    assert '"state": "confirmed"' in seafind("decode", frame.hex()).stdout
     picture = bytes(rig.call(AcousticReport, "contacts/acoustic_report", id=1, thumbnail_bytes=500).frame)
-    assert (len(picture) <= 500, seafind("decode", picture.hex(), "-o", tmp_path).returncode) == (True, 0)
+    assert len(picture) <= 500
+    assert seafind("decode", picture.hex(), "-o", tmp_path).returncode == 0
     assert cv2.imread(str(next(tmp_path.glob("*.webp")))) is not None
 
     # Verdicts, and what was sent, outlast a crash; and the report can be made from what was stored.
@@ -161,12 +157,10 @@ def test_the_example_mission_confirms_a_change_with_the_camera(rig, tmp_path):
     assert steps == ["surveying", "diverting", "flying", "contact", "for", "surveying", "the"]
 
     (contact,) = contacts(rig.folder / "out")
-    assert (contact["kind"], contact["state"], contact["sidescan_sightings"], contact["camera_sightings"] > 1) == (
-        "appeared",
-        "confirmed",
-        1,
-        True,
-    )
+    assert contact["kind"] == "appeared"
+    assert contact["state"] == "confirmed"
+    assert contact["sidescan_sightings"] == 1
+    assert contact["camera_sightings"] > 1
     survey, seen_s = steering.repeat(), float(contact["last_seen"]) - recording.START_NS / 1e9
     truth_m = np.array([steering.NEW.east_m, steering.NEW.north_m]) + survey.bias_m + survey.drift_m(seen_s)[:2]
     assert dist((contact["map_x_m"], contact["map_y_m"]), truth_m) < 0.3

@@ -33,9 +33,9 @@ from seafind_ros.msg import AnomalyArray, ChangeArray, ContactArray
 from seafind_ros.srv import DensityFile
 from std_srvs.srv import SetBool, Trigger
 
-from seafind_ros.nodes import player
+from seafind_ros.nodes import pacing
+from seafind_ros.nodes.copying import as_ros
 from seafind_ros.nodes.inputs import message_type, qos
-from seafind_ros.nodes.player import as_ros
 from seafind_ros.replay import replay
 from seafind_ros.simulation import recording
 from seafind_ros.sources.channels import ALTITUDE, CAMERAS, COMPRESSED, FIX, IMAGE, MOUNTS, ODOMETRY, Message
@@ -154,7 +154,7 @@ def test_a_paced_dive_goes_on_without_a_hung_node(rig, monkeypatch):
     heard, feed = rig.listen(AnomalyArray, "anomalies"), rig.feed(SHORT)
     camera.send_signal(signal.SIGSTOP)
     with monkeypatch.context() as patch:
-        patch.setattr(player, "PATIENCE_S", 0.2)
+        patch.setattr(pacing, "PATIENCE_S", 0.2)
         feed.run(1)
     assert not heard
     camera.send_signal(signal.SIGCONT)

@@ -16,7 +16,8 @@ def test_a_burst_is_worked_through_but_overload_skips_to_the_newest(backlog_s, e
         worker.submit(item)
     go.set()
     worker.close()
-    assert (done, worker.dropped) == (expected, 5 - len(expected))
+    assert done == expected
+    assert worker.dropped == 5 - len(expected)
 
 
 def test_what_is_skipped_still_comes_in_order_and_the_end_is_announced():
