@@ -134,20 +134,13 @@ def _search(
     dive: Dive, pipelines: list[Pipeline[Any]], folder: OutputFolder, faults: Faults, progress: Progress
 ) -> None:
     manager = folder.manager
-
-    def keep(results: Sequence[Result]) -> None:
-        for result in results:
-            manager.add(result)
-            if manager.tally["results"] % COMMIT_EVERY == 0:
-                folder.commit()
-
     try:
         for record in records(dive, faults, progress, "Searching"):
             manager.navigate(record)
             for pipeline in pipelines:
-                keep(_processed(pipeline, pipeline.add(record)))
+                _keep(_processed(pipeline, pipeline.add(record)), folder)
         for pipeline in pipelines:
-            keep([*_processed(pipeline, pipeline.flush()), *pipeline.finish()])
+            _keep([*_processed(pipeline, pipeline.flush()), *pipeline.finish()], folder)
             if lack := pipeline.end():
                 faults.add(lack)
                 manager.note(lack)
@@ -169,6 +162,13 @@ def _import_mosaic(path: Path, folder: Path, model: Path | None, settings: Setti
 
     with closing(Raster(path)) as mosaic, closing(Baseline(folder, write=True)) as baseline:
         return import_mosaic(mosaic, baseline, open_chain(model, settings).networks, settings.sidescan, progress)
+
+
+def _keep(results: Sequence[Result], folder: OutputFolder) -> None:
+    for result in results:
+        folder.manager.add(result)
+        if folder.manager.tally["results"] % COMMIT_EVERY == 0:
+            folder.commit()
 
 
 def _record(dive: Dive, pipeline: SidescanPipeline, faults: Faults, progress: Progress) -> None:

@@ -40,7 +40,10 @@ def typestore(release: Stores) -> Any:
 
 class _File:
     def __init__(self, path: Path) -> None:
-        self.name, self._path, self.ros1, self.cut = path.name, path, ".bag" in path.suffixes, False
+        self._path = path
+        self.name = path.name
+        self.ros1 = ".bag" in path.suffixes
+        self.cut = False
         if path.suffix == ".zstd":
             self._scratch = TemporaryDirectory()
             self._path = Path(self._scratch.name, path.stem)
@@ -54,7 +57,8 @@ class _File:
                 for connection in reader.connections:
                     self.counts[_topic(connection)] += connection.msgcount
         except Exception:  # noqa: BLE001 (a damaged bag fails in rosbags, SQLite, zstd or struct)
-            self.cut, self.counts = True, Counter(topic for topic, _, _ in salvaged(self._path))
+            self.cut = True
+            self.counts = Counter(topic for topic, _, _ in salvaged(self._path))
 
     def entries(self, wanted: Container[str]) -> Iterator[Entry]:
         if self.cut:
@@ -119,7 +123,8 @@ class Bag:
                     if hasattr(body, "header") and not (body.header.stamp.sec or body.header.stamp.nanosec):
                         body.header.stamp.sec, body.header.stamp.nanosec = divmod(time_ns, SECOND_NS)
                 except Exception as error:  # noqa: BLE001 (as above)
-                    faults[:] = faults or [f"a message on {topic.name} in {file.name} cannot be read: {error}"]
+                    if not faults:
+                        faults.append(f"a message on {topic.name} in {file.name} cannot be read: {error}")
                 else:
                     rectified = self._rectified and channel.type == CAMERA_INFO
                     yield time_ns, Message(channel, body, rectified, arrival_ns=time_ns)
@@ -136,9 +141,10 @@ def _deserialiser(topic: Topic, *, ros1: bool) -> Callable[[Any, str], Any]:
     """By the bag's own definition. Bags without one were recorded by Humble or before."""
     if not topic.definition:
         return typestore(Stores.ROS2_HUMBLE).deserialize_cdr
-    store, parts = get_typestore(Stores.EMPTY), re.split(r"={80}\nIDL: .*\n", topic.definition)
-    for types in (
-        map(get_types_from_idl, parts[1:]) if parts[1:] else [get_types_from_msg(topic.definition, topic.type)]
-    ):
-        store.register(types)
+    store = get_typestore(Stores.EMPTY)
+    if idl_files := re.split(r"={80}\nIDL: .*\n", topic.definition)[1:]:
+        for text in idl_files:
+            store.register(get_types_from_idl(text))
+    else:
+        store.register(get_types_from_msg(topic.definition, topic.type))
     return store.deserialize_ros1 if ros1 else store.deserialize_cdr

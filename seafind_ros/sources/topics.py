@@ -85,22 +85,33 @@ def _cameras(types: Mapping[str, str], settings: TopicSettings) -> dict[str, Cha
 
 
 def _sonars(types: Mapping[str, str], settings: TopicSettings) -> dict[str, Channel]:
-    def channel(topic: str) -> Channel:
-        if types[topic] in (PINGS.type, SMARC.type):
-            return PINGS if types[topic] == PINGS.type else SMARC
-        port, starboard = ROW_SIDES if types[topic] == IMAGE else RAW_SIDES
-        return starboard if _RIGHT.search(topic) else port if _LEFT.search(topic) or types[topic] == IMAGE else RAW_BOTH
-
     possible = [topic for topic, kind in types.items() if kind in (PINGS.type, SMARC.type, RAW_BOTH.type, IMAGE)]
-    rows = [t for t in possible if types[t] == IMAGE and _SONAR.search(t) and (_LEFT.search(t) or _RIGHT.search(t))]
-    typed = [topic for topic in possible if types[topic] != IMAGE]
+    channels = {topic: _sonar_channel(topic, types[topic]) for topic in possible}
     named = [_choose("sidescan", name.strip(), [], possible, "") for name in settings.sidescan.split(",") if name]
-    # A multibeam publishes the same type.
-    likely = [topic for topic in typed if channel(topic) != RAW_BOTH or "side" in topic.lower()] or rows or typed
-    chosen = {topic: channel(topic) for topic in filter(None, named or likely)}
-    if len(chosen) > 1 and sorted(c.topic for c in chosen.values()) != [c.topic for c in RAW_SIDES]:
+    chosen = {topic: channels[topic] for topic in filter(None, named or _likely_sonars(channels))}
+    if len(chosen) > 1 and sorted(one.topic for one in chosen.values()) != [side.topic for side in RAW_SIDES]:
         raise DiveError(f"several topics fit: {', '.join(chosen)}; choose with --set topics.sidescan=TOPIC[,TOPIC]")
     return chosen
+
+
+def _sonar_channel(topic: str, kind: str) -> Channel:
+    for channel in (PINGS, SMARC):
+        if kind == channel.type:
+            return channel
+    port, starboard = ROW_SIDES if kind == IMAGE else RAW_SIDES
+    if _RIGHT.search(topic):
+        return starboard
+    if _LEFT.search(topic) or kind == IMAGE:
+        return port
+    return RAW_BOTH
+
+
+def _likely_sonars(channels: Mapping[str, Channel]) -> list[str]:
+    typed = [topic for topic, channel in channels.items() if channel.type != IMAGE]
+    images = [topic for topic in channels if topic not in typed and _SONAR.search(topic)]
+    # A multibeam publishes the same type as a sidescan that sends both sides at once.
+    sidescans = [topic for topic in typed if channels[topic] != RAW_BOTH or "side" in topic.lower()]
+    return sidescans or [topic for topic in images if _LEFT.search(topic) or _RIGHT.search(topic)] or typed
 
 
 def _camera(topic: str) -> str:
