@@ -7,7 +7,18 @@ from scipy.spatial.transform import Rotation
 
 from seafind_ros.navigation import axes
 from seafind_ros.simulation.recording import make, true_position
-from seafind_ros.sources.channels import ALTITUDE, DVL, FIX, NAV_STS, ODOMETRY, PINGS, ROW_SIDES, SMARC
+from seafind_ros.sources.channels import (
+    ALTITUDE,
+    CORRECTIONS,
+    DVL,
+    FIX,
+    NAV_STS,
+    ODOMETRY,
+    PINGS,
+    POSE,
+    ROW_SIDES,
+    SMARC,
+)
 
 
 def as_dvl(time_s, channel, body):
@@ -64,3 +75,30 @@ def as_rows(time_s, channel, body):
         )
         for own, side in zip(ROW_SIDES, (body.port, body.starboard), strict=True)
     ]
+
+
+def as_pose(channel_of_pose):
+    """Odometry as a PoseStamped or a PoseWithCovarianceStamped."""
+
+    def change(time_s, channel, body):
+        if channel != ODOMETRY:
+            return [(time_s, channel, body)]
+        pose = body.pose.pose if channel_of_pose == POSE else body.pose
+        return [(time_s, channel_of_pose, make(channel_of_pose.type, body.header, pose))]
+
+    return change
+
+
+def with_map_frame(east_m, north_m):
+    """No fixes, and on /tf a map in which odometry's origin lies at this place."""
+
+    def change(time_s, channel, body):
+        if channel != ODOMETRY:
+            return [] if channel == FIX else [(time_s, channel, body)]
+        shift = make("geometry_msgs/Vector3", east_m, north_m, 0.0)
+        transform = make("geometry_msgs/Transform", shift, make("geometry_msgs/Quaternion", 0.0, 0.0, 0.0, 1.0))
+        header = replace(body.header, frame_id="map")
+        stamped = make("geometry_msgs/TransformStamped", header, body.header.frame_id, transform)
+        return [(time_s, CORRECTIONS, make(CORRECTIONS.type, [stamped])), (time_s, channel, body)]
+
+    return change

@@ -80,12 +80,14 @@ def test_each_form_whole_and_cut_off(short_bag, clean, tmp_path, form):
     path = FORMS[form](short_bag, tmp_path / "bag")
     assert summary(path) == (clean, [])
 
-    (path / "metadata.yaml").unlink() if path.is_dir() else None
+    if path.is_dir():
+        (path / "metadata.yaml").unlink()
     (file,) = path.iterdir() if path.is_dir() else [path]
     assert summary(file)[0] == clean
     file.write_bytes(file.read_bytes()[: int(0.8 * file.stat().st_size)])
     found, (remark,) = summary(path)
-    assert (set(found) < set(clean), len(found) > 0.55 * len(clean)) == (True, True)
+    assert set(found) < set(clean)
+    assert len(found) > 0.55 * len(clean)
     assert "was cut off" in remark
 
 
@@ -130,14 +132,17 @@ def test_a_cut_bag_runs_with_a_warning(short_bag, tmp_path):
     with zstandard.open(tmp_path / "cut.mcap.zstd", "wb") as packed:
         packed.write(file.read_bytes()[: int(0.9 * file.stat().st_size)])
     done = seafind("run", tmp_path / "cut.mcap.zstd", "-o", tmp_path / "out")
-    assert (done.returncode, "was cut off" in done.stderr, len(contacts(tmp_path / "out"))) == (0, True, 2)
+    assert done.returncode == 0
+    assert "was cut off" in done.stderr
+    assert len(contacts(tmp_path / "out")) == 2
 
 
 def test_without_mounts_it_says_which_are_assumed_and_settings_supply_them(tmp_path):
     write_messages(rewritten(SHORT, lambda *entry: [entry] * (entry[1] != MOUNTS)), tmp_path / "bag")
     assert "the camera is assumed to lie square" in " ".join(replay(tmp_path / "bag", tmp_path / "a").remarks)
     done = seafind("run", tmp_path / "bag", "-o", tmp_path / "b", "--set", "mounts.camera=[0.4, 0.05, -0.15, 0, 0, 0]")
-    assert ("camera is assumed" in done.stderr, max(errors_m(SHORT, contacts(tmp_path / "b"))) < 0.05) == (False, True)
+    assert "camera is assumed" not in done.stderr
+    assert max(errors_m(SHORT, contacts(tmp_path / "b"))) < 0.05
 
 
 @pytest.mark.parametrize(

@@ -19,10 +19,21 @@ from helpers import (
     settings,
     sonar_survey,
 )
+from scipy.spatial.transform import Rotation
 
+from seafind_ros.preflight.inspection import inspect_dive
 from seafind_ros.replay import replay
-from seafind_ros.simulation.recording import header_at, messages, write_messages
-from seafind_ros.sources.channels import ALTITUDE, CAMERA_INFO, COMPRESSED, MOUNTS, ODOMETRY, PINGS
+from seafind_ros.simulation.recording import header_at, messages, true_position, write_messages
+from seafind_ros.sources.channels import (
+    ALTITUDE,
+    CAMERA_INFO,
+    COMPRESSED,
+    MOUNTS,
+    ODOMETRY,
+    PINGS,
+    POSE,
+    POSE_WITH_COVARIANCE,
+)
 
 NED = replace(SHORT, ned=True)
 
@@ -60,11 +71,13 @@ def calibration_once_and_binned(time_s, channel, body):
     [
         (SHORT, mono(vendors.as_dvl), "altimeter"),
         (NED, mono(vendors.as_nav_sts(NED)), "altimeter"),
+        (SHORT, vendors.as_pose(POSE), "stereo"),
+        (SHORT, vendors.as_pose(POSE_WITH_COVARIANCE), "stereo"),
         (SHORT, mono_right_a_little_later, "stereo"),
         (SHORT, calibration_once_and_binned, "stereo"),
         (replace(SHORT, origin=(0.0, 5.99999)), lambda *entry: [entry], "stereo"),  # the equator, at a UTM zone's edge
     ],
-    ids=["Dvl", "NavSts", "mono right", "binned", "zone edge"],
+    ids=["Dvl", "NavSts", "PoseStamped", "PoseWithCovarianceStamped", "mono right", "binned", "zone edge"],
 )
 def test_camera_dives(tmp_path, survey, change, source):
     write_messages(sorted(rewritten(survey, change), key=lambda entry: entry[0]), tmp_path / "bag")
@@ -79,6 +92,46 @@ def test_late_poses_that_might_be_a_clock_are_named_and_not_moved(tmp_path):
     write_messages(sorted(rewritten(SHORT, late_poses), key=lambda entry: entry[0]), tmp_path / "bag")
     assert "set clocks.camera_s to -0.6" in " ".join(replay(tmp_path / "bag", tmp_path).remarks)
     assert max(errors_m(SHORT, contacts(tmp_path))) < 0.05
+
+
+def test_the_datum_is_the_origin_of_the_map_on_tf(tmp_path):
+    write_messages(rewritten(SHORT, vendors.with_map_frame(30.0, -40.0)), tmp_path / "bag")
+    datum = true_position(SHORT, -30, 40)
+    replay(tmp_path / "bag", tmp_path, settings=settings(navigation__datum=datum))
+    assert max(errors_m(SHORT, contacts(tmp_path))) < 0.05
+
+
+def late_camera(time_s, channel, body):
+    if channel.sensor == "camera":
+        body = replace(body, header=header_at(time_s - 37, body.header.frame_id))
+    return [(time_s, channel, body)]
+
+
+def test_inspect_and_doctor_name_a_clock_that_is_set_apart(tmp_path):
+    write_messages(rewritten(SHORT, late_camera), tmp_path / "bag")
+    inspection = inspect_dive(tmp_path / "bag", settings())
+    assert "the camera's clock is 37.0 s behind" in " ".join(inspection.missing)
+    done = seafind("doctor", "--recording", tmp_path / "bag", "-o", tmp_path)
+    assert "the camera's clock is 37.0 s behind" in done.stdout
+
+
+def yawed_and_reset(time_s, channel, body):
+    """Odometry's axes are 25 degrees from north, and it starts again from zero after 12 s."""
+    if channel == ODOMETRY:
+        turn = Rotation.from_euler("z", 25, degrees=True)
+        position, attitude = body.pose.pose.position, body.pose.pose.orientation
+        position.x -= 18 if time_s >= 12 else 0
+        position.x, position.y, _ = turn.apply([position.x, position.y, 0])
+        turned = turn * Rotation.from_quat([attitude.x, attitude.y, attitude.z, attitude.w])
+        attitude.x, attitude.y, attitude.z, attitude.w = turned.as_quat()
+    return [(time_s, channel, body)]
+
+
+def test_sidescan_changes_survive_yawed_odometry_and_a_reset(tmp_path, baseline):
+    survey = sonar_survey((*STAYS, NEW))
+    write_messages(rewritten(survey, yawed_and_reset), tmp_path / "bag")
+    replay(tmp_path / "bag", tmp_path, baseline=baseline)
+    assert_changes(survey, contacts(tmp_path))
 
 
 def retuned(time_s, channel, body):
