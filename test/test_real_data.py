@@ -1,5 +1,6 @@
 """The accuracy that the docs state, on the benchmark data."""
 
+import cv2
 import numpy as np
 import pytest
 import rasterio
@@ -108,3 +109,12 @@ def test_the_wreck_is_where_it_should_be_and_has_not_changed(data, tmp_path):
     assert metres_between((latitude, longitude), (48.44572, -68.82805)) < 10  # the wreck is 25 m long
     assert replay(log, tmp_path, baseline=tmp_path / "baseline").tally["swaths"] > 10
     assert contacts(tmp_path) == []
+
+
+def test_five_objects_in_a_video_with_no_navigation_are_five_contacts(data, tmp_path):
+    film = cv2.VideoWriter(str(tmp_path / "dive.mp4"), cv2.VideoWriter.fourcc(*"mp4v"), 10, (640, 480))
+    for path in sorted((data / "cases/folders/five_in_a_row").glob("*.jpg")):
+        film.write(cv2.imread(str(path)))
+    film.release()
+    replay(tmp_path / "dive.mp4", tmp_path / "out")
+    assert len(contacts(tmp_path / "out")) == 5

@@ -10,7 +10,7 @@ from seafind_ros.core.errors import OutputError, SeafindError
 
 
 def inspect(
-    dive: Annotated[Path, typer.Argument(help="A rosbag, a sonar log or a folder of them, or a folder of images.")],
+    dive: Annotated[Path, typer.Argument(help="A rosbag, a sonar log or a video, or a folder of them or of images.")],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A new file for the config: DIVE.seafind.yaml, here.")
     ] = None,

@@ -10,7 +10,9 @@ from seafind_ros.core.errors import SeafindError
 
 
 def run(
-    dives: Annotated[list[Path], typer.Argument(help="Rosbags, sonar logs or folders of them, or folders of images.")],
+    dives: Annotated[
+        list[Path], typer.Argument(help="Rosbags, sonar logs or videos, or folders of them or of images.")
+    ],
     output: Output,
     model: Model = None,
     baseline: Baseline = None,

@@ -11,7 +11,7 @@ from seafind_ros import __version__
 from seafind_ros.core.errors import DiveError
 from seafind_ros.core.settings import Settings, changed
 from seafind_ros.outputs.ownership import is_result
-from seafind_ros.sources.dive import acfr_files_around
+from seafind_ros.sources.dive import files_around
 from seafind_ros.sources.listing import files_below
 
 BY_PRODUCTS = ("density-*.npz", "dive.sqlite-journal")  # what a run leaves besides its results
@@ -21,7 +21,7 @@ def fingerprint(dive: Path, others: Sequence[Path | None], settings: Settings) -
     """It covers the settings, and the size and time of each file of the dive, of `others`, and that a setting names."""
     if dive.name == "metadata.yaml":  # it stands for its rosbag
         dive = dive.parent
-    roots = [dive, *acfr_files_around(dive), *filter(None, others), *_named_files(settings.model_dump(), dive)]
+    roots = [dive, *files_around(dive), *filter(None, others), *_named_files(settings.model_dump(), dive)]
     files = set()
     for root in roots:
         for path in _input_files(root):

@@ -12,12 +12,14 @@ from seafind_ros.sources.calibration import is_calibration
 from seafind_ros.sources.channels import Dive
 from seafind_ros.sources.folder import SUFFIXES as IMAGES
 from seafind_ros.sources.folder import Folder
+from seafind_ros.sources.geotags import tables_among
 from seafind_ros.sources.listing import files_below, is_hidden, sort_pictures
 from seafind_ros.sources.log_formats import SUFFIXES as LOGS
 from seafind_ros.sources.log_formats import first_format
 from seafind_ros.sources.names import listed, natural_order, printable
 
 BAGS = (".mcap", ".db3", ".bag", ".mcap.zstd", ".db3.zstd", ".bag.active")
+VIDEOS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".mpg", ".wmv")
 _ACFR_IMAGE_FOLDER = re.compile(r"i\d{8}_\d{6}.*")
 
 
@@ -40,14 +42,16 @@ def open_dive(path: Path, settings: Settings, *, for_sidescan: bool = False) -> 
         dive = log_format.open(logs, settings)
     elif used := pictures.survey:
         others = [file for file in files if file.suffix.lower() not in IMAGES]
-        dive = Folder(root, used, others + acfr_files_around(path), settings)
+        dive = Folder(root, used, others + files_around(path), settings)
         dive.remarks += [f"not searched, as {why}: {listed(own, root)}" for why, own in pictures.passed_over.items()]
+    elif used := _ending(files, VIDEOS):
+        dive = _open_video(root, used, files + files_around(path), settings)
     else:
         below = _ending(files, (*BAGS, *LOGS))
         hint = f"; give one of the recordings below it: {listed(below, root)}" if below else ""
-        raise DiveError(f"{printable(path)} is not a rosbag, a sonar log, or a folder of images{hint}")
+        raise DiveError(f"{printable(path)} is not a rosbag, a sonar log, a video, or a folder of images{hint}")
 
-    if unread := sorted({*_ending(files, (*BAGS, *LOGS)), *pictures.survey} - set(used), key=natural_order):
+    if unread := sorted({*_ending(files, (*BAGS, *LOGS, *VIDEOS)), *pictures.survey} - set(used), key=natural_order):
         dive.remarks.append(f"not read, as a run takes one recording: {listed(unread, root)}")
     if unreadable:
         dive.remarks.append(f"these folders cannot be read: {listed(unreadable, root)}")
@@ -90,6 +94,12 @@ def _open_bag(files: list[Path], settings: Settings) -> Dive:
     return Bag(files, settings.topics)
 
 
+def _open_video(root: Path, videos: list[Path], others: list[Path], settings: Settings) -> Dive:
+    from seafind_ros.sources.video import Video  # noqa: PLC0415
+
+    return Video(root, videos, others, settings)
+
+
 def _is_camera_survey(images: list[Path], logs: list[Path], files: list[Path]) -> bool:
     """Whether these are more than the waterfalls and charts that lie beside sonar logs."""
     log_stems = tuple(log.stem for log in logs)
@@ -97,7 +107,18 @@ def _is_camera_survey(images: list[Path], logs: list[Path], files: list[Path]) -
     return len(frames) > len(logs) or (bool(frames) and any(map(is_calibration, files)))
 
 
-def acfr_files_around(path: Path) -> list[Path]:
+def files_around(path: Path) -> list[Path]:
+    """What belongs to a dive, and lies outside the path that names it."""
+    if not path.is_file():
+        return _acfr_files_around(path)
+    if _ending([path], VIDEOS):
+        beside = files_in(path.parent)
+        return tables_among(beside) + [file for file in beside if is_calibration(file)]
+    log_format = first_format([path])
+    return log_format.files_of(log_format.logs_among([path])) if log_format else []
+
+
+def _acfr_files_around(path: Path) -> list[Path]:
     """An ACFR dive keeps its poses and calibration in a folder beside that of its images."""
     if not (path.is_dir() and _ACFR_IMAGE_FOLDER.fullmatch(path.resolve().name)):
         return []

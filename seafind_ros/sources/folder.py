@@ -95,9 +95,7 @@ class Folder:
             yield shifted_ns, Frame("left", stamp_ns, "left", self._names[left], _image_file(left))
 
     def _pose_records(self, pose: Pose, stamp_ns: int, track: LoggedTrack) -> list[Record]:
-        if not (pose.altitude_m or 0) > 0:
-            pose = replace(pose, altitude_m=self._settings.navigation.altitude_m)
-        return pose.records(stamp_ns, track)
+        return pose.or_at(self._settings.navigation.altitude_m).records(stamp_ns, track)
 
     def _mounts(self) -> Iterator[Mount]:
         if self._geotags.is_of_camera:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -57,11 +57,9 @@ class Geotagger:
     def from_files(self, files: list[Path]) -> Geotags:
         """A table beside the pictures is best, then one in another subfolder, then the pictures' own tags."""
         if self._settings.table:
-            table = NavigationTable(named_file(self._settings.table, self._root, "navigation.table"), self._settings)
-            table.check_heading()
-            found = self._from_tables([table])
+            found = self._from_tables([self._named_table()])
         else:
-            paths = [path for path in files if path.suffix.lower() in TABLE_SUFFIXES and path.name not in RESULT_TABLES]
+            paths = tables_among(files)
             near = beside(paths, self._images)
             found = (
                 self._from_tables(self._with_navigation(near))
@@ -76,6 +74,28 @@ class Geotagger:
             raise self._refusals[0]
         self.remarks += [f"there is no navigation in {name}" for name in self.unused]
         return Geotags(stamps_ns=_if_in_order(self._own.stamps_ns()))
+
+    def over_times(self, files: list[Path], stamps_ns: list[int]) -> Geotags:
+        """For a video, which only a table by time can place."""
+        tables = [self._named_table()] if self._settings.table else self._with_navigation(tables_among(files))
+        untimed = [listed([table.path], self._root) for table in tables if not table.has_times]
+        if untimed and self._settings.table:
+            raise DiveError(f"{untimed[0]} has no time column, which a video needs")
+        self.unused += [f"{name}, which has no time column" for name in untimed]
+        tracks = self._tracks([table for table in tables if table.has_times])
+        if found := self._track_over(tracks, stamps_ns):
+            return found
+        for path, track in tracks.items():
+            overlap.check_overlap(listed([path], self._root), _span_ns(track), stamps_ns, self._offset_ns)
+        if self._refusals:
+            raise self._refusals[0]
+        self.remarks += [f"there is no navigation in {name}" for name in self.unused]
+        return Geotags()
+
+    def _named_table(self) -> NavigationTable:
+        table = NavigationTable(named_file(self._settings.table, self._root, "navigation.table"), self._settings)
+        table.check_heading()
+        return table
 
     def _with_navigation(self, paths: list[Path]) -> list[NavigationTable]:
         """A CTD's log, a list of stations and a file of labels may have positions too, but they have no heading."""
@@ -140,19 +160,28 @@ class Geotagger:
             self._refusals.append(DiveError(f"{table.path} names none of the images, such as {images[0].name}"))
         return rows
 
-    def _by_time(self, tables: list[NavigationTable]) -> Geotags | None:
+    def _tracks(self, tables: list[NavigationTable]) -> dict[Path, list[TimedPose]]:
         tracks = {}
         for table in tables:
             with self._refusable():
                 tracks[table.path] = table.track()
-        if not tracks:
+        return tracks
+
+    def _track_over(self, tracks: Mapping[Path, list[TimedPose]], stamps_ns: list[int]) -> Geotags | None:
+        if not (paths := self._overlapping(tracks, stamps_ns)):
+            return None
+        source = listed(paths, self._root)
+        track = [timed for path in paths for timed in tracks[path]]
+        overlap.check_overlap(source, _span_ns(track), stamps_ns, self._offset_ns)
+        return Geotags(source, track=track)
+
+    def _by_time(self, tables: list[NavigationTable]) -> Geotags | None:
+        if not (tracks := self._tracks(tables)):
             return None
         clocks = self._own.clocks()
         for stamps_ns in clocks:
-            if paths := self._overlapping(tracks, [*stamps_ns.values()]):
-                source, track = listed(paths, self._root), [timed for path in paths for timed in tracks[path]]
-                overlap.check_overlap(source, _span_ns(track), [*stamps_ns.values()], self._offset_ns)
-                return Geotags(source, track=track, stamps_ns=stamps_ns)
+            if found := self._track_over(tracks, [*stamps_ns.values()]):
+                return replace(found, stamps_ns=stamps_ns)
         path, track = next(iter(tracks.items()))
         with self._refusable():
             if not clocks:
@@ -198,6 +227,10 @@ class Geotagger:
         if any(tags.is_magnetic for tags in self._own.exif.values()):
             self.remarks.append("the EXIF headings are magnetic, and were taken as true")
         return Geotags("the EXIF tags", poses, stamps_ns=self._own.stamps_ns())
+
+
+def tables_among(files: list[Path]) -> list[Path]:
+    return [path for path in files if path.suffix.lower() in TABLE_SUFFIXES and path.name not in RESULT_TABLES]
 
 
 def _if_in_order(stamps_ns: dict[Path, int]) -> dict[Path, int]:

@@ -1,7 +1,7 @@
 """Where a picture was taken, whichever file says so."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import dist, inf
 
 import numpy as np
@@ -39,6 +39,10 @@ class Pose:
         if 0 < beam_m < inf:
             records.append(Altitude(stamp_ns, LOGGED_BODY, float(beam_m)))
         return records
+
+    def or_at(self, altitude_m: float | None) -> "Pose":
+        """At this altitude, if it states none of its own."""
+        return self if (self.altitude_m or 0) > 0 else replace(self, altitude_m=altitude_m)
 
     def distance_m(self, other: "Pose") -> float:
         """In a straight line, on a round Earth."""

@@ -57,7 +57,7 @@ def test_an_unreadable_frame_fails_the_command_and_loses_no_other(tmp_path, pict
     ("arguments", "message"),
     [
         ("run {tmp}/nowhere -o {out}", "nowhere does not exist"),
-        ("run {tmp}/notes.txt -o {out}", "is not a rosbag, a sonar log, or a folder of images"),
+        ("run {tmp}/notes.txt -o {out}", "is not a rosbag, a sonar log, a video, or a folder of images"),
         ("run {tmp}/junk.mcap -o {out}", "cannot read the bag"),
         ("run {bag} --model {tmp} -o {out}", "is not a model folder"),
         ("run {bag} --set camera.max_size_m=-2 -o {out}", "impossible setting camera.max_size_m"),
