@@ -21,6 +21,7 @@ from seafind_ros.core.records import Record
 from seafind_ros.core.results import Result
 from seafind_ros.core.settings import Settings, changed
 from seafind_ros.outputs.folder import OutputFolder
+from seafind_ros.review.dive import RECORDING, DiveJudgements
 from seafind_ros.sidescan.baseline import Baseline
 from seafind_ros.sidescan.chain import open_chain
 from seafind_ros.sidescan.imported import import_mosaic
@@ -73,6 +74,7 @@ def replay(
             pipelines.append(stack.enter_context(closing(sidescan)))
         stack.enter_context(threadpool_limits(1, "blas"))  # in a user's program, BLAS threads would only spin
         folder = stack.enter_context(closing(OutputFolder(output, dive_id, settings)))
+        folder.manager.store.state[RECORDING] = str(path.resolve())
         if dive.ping_count and not baseline:
             folder.manager.note("the sidescan was not used: give --baseline")
         _search(dive, pipelines, folder, faults, progress)
@@ -154,6 +156,7 @@ def _search(
         if not dive.is_timed:  # Its stamps are made up, and so are the gaps between them.
             del manager.tally["gaps"]
         folder.commit()
+        DiveJudgements(manager, folder.path).inherit()
         folder.finish()
 
 

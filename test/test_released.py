@@ -122,8 +122,23 @@ def test_a_dives_store_is_migrated_and_loses_nothing(released, tmp_path):
     now = shutil.copytree(then, tmp_path / "out")
     for _ in range(2):  # the second opens what the first migrated
         assert seafind("report", now).returncode == 0
-    assert contacts(now) == contacts(then)
+    for old, new in zip(contacts(then), contacts(now), strict=True):
+        assert old.items() <= new.items()
     assert coverage(now) == [part | {"smallest_m": None} for part in coverage(then)]
     for table in ("frames.csv", "detections.csv"):
         for old, new in zip(rows(then / table), rows(now / table), strict=True):
             assert old.items() <= new.items()
+
+
+def test_a_review_outlasts_a_new_run_whether_or_not_it_was_stored(released, released_seafind, short_bag, tmp_path):
+    out = shutil.copytree(released / "with-general", tmp_path / "out")
+    then = contacts(out)
+    for contact, name in zip(then, ("stored", "unstored"), strict=True):
+        judged = {"dive": contact["dive"], "id": contact["id"], "verdict": "accepted", "note": name}
+        (tmp_path / name).write_text(json.dumps({"format_version": 1, "contacts": [judged]}))
+    released_seafind("report", out, "--review", tmp_path / "stored")
+    replay(short_bag, out)
+    assert seafind("report", out, "--review", tmp_path / "unstored", without=("torch", "sklearn")).returncode == 0
+    now = {contact["note"]: contact for contact in contacts(out) if contact["verdict"] == "accepted"}
+    assert metres_between(place(now["stored"]), place(then[0])) < 0.1
+    assert metres_between(place(now["unstored"]), place(then[1])) < 0.1

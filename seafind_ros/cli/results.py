@@ -1,6 +1,7 @@
 """The commands that make something of stored results."""
 
 import os.path
+from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
@@ -8,23 +9,30 @@ import typer
 
 from seafind_ros.core.errors import ContactError
 
+Results = Annotated[Path, typer.Argument(help="An output folder, from the nodes or from seafind run.")]
+
+
+class Keep(Enum):
+    STORED = "stored"
+    REVIEW = "review"
+
 
 def report(
-    folder: Annotated[Path, typer.Argument(help="A dive's output folder, from the nodes or from seafind run.")],
+    folder: Results,
     review: Annotated[Path | None, typer.Option(help="A review that the report exported, to store and apply.")] = None,
+    keep: Annotated[
+        Keep | None,
+        typer.Option(help="Whose judgement stands, where the review conflicts with one that is stored."),
+    ] = None,
 ) -> None:
     """Write the report and the exports again, from a dive's store."""
     from seafind_ros.cli.console import show_contacts, warn
-    from seafind_ros.outputs.folder import rewriting, write_results
-    from seafind_ros.papers.latents import embedding
+    from seafind_ros.outputs.ledgers import open_ledger
     from seafind_ros.review.verdicts import apply_review, read_review
 
-    with rewriting(folder) as manager:
-        manager.settle()
-        if review:
-            apply_review(read_review(review), manager)
-        write_results(manager, folder, embedding)
-        remarks = manager.remarks()
+    with open_ledger(folder) as ledger:
+        remarks = apply_review(read_review(review), ledger, keep.value if keep else None) if review else []
+        remarks += ledger.write_results()
     show_contacts(folder)
     warn(*remarks)
 

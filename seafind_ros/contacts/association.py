@@ -48,6 +48,12 @@ class Association:
             return contact
         raise ContactError(f"there is no contact {id_}")
 
+    def add_apart(self, new: Contact) -> Contact:
+        """Give a contact the next id, and join it to no other."""
+        contact = replace(new, id=self._last_id + 1)
+        self.keep(contact)
+        return contact
+
     def add(self, new: Contact, time_s: float, track: int = 0) -> Contact:
         """Take a contact of one observation and no id yet, and return the contact that it is part of."""
         self._follow_corrections()

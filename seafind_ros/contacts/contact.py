@@ -80,6 +80,8 @@ class Contact:
     vanished: bool = False  # that was in the very pass that saw it, as with an animal
     verdict: State | None = None  # from an operator or the mission
     note: str = ""
+    label: str = ""  # the operator's own class
+    judged_ms: tuple[int, ...] = ()  # the time of each judgement that a person has given, with the standing one last
     sent: tuple[str, float, float] | None = None  # state, latitude and longitude in its last acoustic report
 
     @cached_property
@@ -93,6 +95,10 @@ class Contact:
     @property
     def is_located(self) -> bool:
         return bool(self.best.sightings)
+
+    @property
+    def is_judged(self) -> bool:
+        return bool(self.verdict or self.note or self.label or self.judged_ms)
 
     def sightings(self, source: str | None = None) -> int:
         """By one source, or by all."""
@@ -136,5 +142,7 @@ class Contact:
             passes=passes,
             verdict="confirmed" if "confirmed" in verdicts else self.verdict or other.verdict,
             note="; ".join(filter(None, (self.note, other.note))),
+            label=self.label or other.label,
+            judged_ms=tuple(sorted({*self.judged_ms, *other.judged_ms})),
             sent=min(self, other, key=lambda one: one.id or inf).sent,
         )

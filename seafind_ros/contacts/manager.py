@@ -53,6 +53,7 @@ class ContactManager:
         }
         self.tally = Counter[str](store.state.get("tally", {}))  # frames by status, and boxes by what they lack
         self.notes = dict.fromkeys(store.state.get("notes", ()))  # what the pipelines have remarked
+        self.adopted: dict[int, int] = dict(store.state.get("adopted", ()))  # contact ids, by observation
         self.seabed_up_m = 0.0  # as the camera last saw it
         self._known = dict.fromkeys(store.recent(REMEMBERED // 2))
 
@@ -105,12 +106,23 @@ class ContactManager:
         self.association.keep(replace(contact, verdict=verdict, note=contact.note if note is None else note))
         return self.association.find(id_)
 
+    def adopt(self, number: int) -> Contact:
+        """The contact of a camera's observation with no position that had made none."""
+        if number not in self.adopted:
+            stamp_ns, observation = self.store.observation(number)
+            evidence = self._evidence(FrameResult(stamp_ns, "", "searched"), observation, 0.0, number)
+            contact = self.association.add_apart(Contact(0, {FrameResult.source: evidence}, stamp_ns, stamp_ns))
+            self.store.give_contact(number, contact.id)
+            self.adopted[number] = contact.id
+        return self.association.find(self.adopted[number])
+
     def commit(self) -> None:
         association = self.association
         self.tally["unstored"] += self.store.take_lost()
         self.store.state |= {
             "tally": self.tally,
             "notes": list(self.notes),
+            "adopted": list(self.adopted.items()),
             "in_view": list(association.in_view.items()),
         }
         self.store.state |= {source: coverage.counts.tolist() for source, coverage in self.coverage.items()}

@@ -27,6 +27,7 @@ def _from_2(db: sqlite3.Connection, drift: float) -> None:
         "ALTER TABLE coverage RENAME COLUMN run_m TO time_s",
         "ALTER TABLE track RENAME COLUMN stamp_ns TO time_s",
         "UPDATE track SET time_s = run_m",
+        "CREATE TABLE drawn (key TEXT PRIMARY KEY, json TEXT)",
     ):
         db.execute(statement)
     for table, convert in (("observations", _observation), ("contacts", _contact)):

@@ -43,6 +43,7 @@ CREATE TABLE coverage (sensor TEXT, x INTEGER, y INTEGER, time_s REAL, zlib BLOB
 CREATE TABLE contacts (id INTEGER PRIMARY KEY, json TEXT);
 CREATE TABLE track (id INTEGER PRIMARY KEY, time_s REAL, run_m REAL, east_m REAL, north_m REAL, up_m REAL);
 CREATE TABLE knots (id INTEGER PRIMARY KEY, json TEXT);
+CREATE TABLE drawn (key TEXT PRIMARY KEY, json TEXT);
 PRAGMA user_version = {FORMAT_VERSION};
 """
 _CONTACT, _KNOT, _OBSERVATION, _NAVIGATION = map(TypeAdapter[Any], (Contact, Knot, Observation, NavigationState))
@@ -54,6 +55,14 @@ class StoredFrame(NamedTuple):
     number: int  # counted along the dive, together with the swaths
     result: FrameResult  # without pictures
     contacts: list[int | None]  # that each observation went to
+
+
+class StoredBox(NamedTuple):
+    number: int  # of its observation
+    frame: str
+    stamp_ns: int
+    contact: int | None
+    box_px: tuple[float, float, float, float]
 
 
 class Store:
@@ -95,6 +104,14 @@ class Store:
             self._waiting["observations"].append((id_, result, contact, text.decode()))
         if shown and self._has_room(len(found.thumbnail) + len(found.heatmap)):
             self._pictures[id_] = (found.thumbnail, found.heatmap)
+
+    def give_contact(self, observation: int, contact: int) -> None:
+        query = "SELECT id, result, ?, json FROM observations WHERE id = ?"
+        self._waiting["observations"] += self._all(query, contact, observation)
+
+    def add_drawn(self, key: str, text: str) -> None:
+        """A box that a person drew, as JSON."""
+        self._waiting["drawn"].append((key, text))
 
     def take_lost(self) -> int:
         """How many rows and pictures there has been no room for, since this was last asked."""
@@ -151,6 +168,27 @@ class Store:
                     latent=tuple(np.frombuffer(latent, "<f2").tolist()),
                 )
                 yield StoredFrame(number, frame, [id_ for _, id_ in rows])
+
+    def boxes(self) -> list[StoredBox]:
+        """Each of the camera's observations."""
+        rows = self._all("""SELECT observations.id, name, stamp_ns, contact, json_extract(json, '$.box_px')
+                            FROM observations JOIN frames ON frames.id = result ORDER BY observations.id""")
+        return [StoredBox._make((*row, tuple(json.loads(box_px or "[0, 0, 0, 0]")))) for *row, box_px in rows]
+
+    def observation(self, number: int) -> tuple[int, Observation]:
+        """One of the camera's, with its frame's stamp."""
+        query = "SELECT stamp_ns, json FROM observations JOIN frames ON frames.id = result WHERE observations.id = ?"
+        with self._guard("read"):
+            ((stamp_ns, text),) = self._all(query, number)
+            return stamp_ns, _OBSERVATION.validate_json(text)
+
+    def drawn(self) -> list[str]:
+        return [text for (text,) in self._all("SELECT json FROM drawn ORDER BY key")]
+
+    def first_stamp_ns(self) -> int:
+        """0 if it holds no frame or swath."""
+        stamps_ns = (self._all(f"SELECT min(stamp_ns) FROM {table}")[0][0] for table in ("frames", "swaths"))
+        return min(filter(None, stamps_ns), default=0)
 
     def swaths(self, after: int = 0) -> list[Row]:
         return self._all("SELECT * FROM swaths WHERE id > ?", after)
@@ -253,6 +291,19 @@ def stored_dive(folder: Path) -> str | None:
             return str(db.execute("SELECT id FROM dive").fetchone()[0])
     except (sqlite3.Error, TypeError):
         return None
+
+
+def may_share_recording(path: Path, store: Store) -> bool:
+    """Whether a store's file, of any format, has a frame of the same name or a swath within the same span of time."""
+    stamps_ns = [row[1] for row in store.swaths()]
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True)) as db:
+            names = {name for (name,) in db.execute("SELECT name FROM frames")}
+            span_ns = min(stamps_ns, default=0), max(stamps_ns, default=-1)
+            swath = db.execute("SELECT id FROM swaths WHERE stamp_ns BETWEEN ? AND ?", span_ns).fetchone()
+    except sqlite3.Error:
+        return False
+    return bool(swath) or any(frame.name in names for _, frame, _ in store.frames())
 
 
 def _packed(cells: Cells) -> bytes:

@@ -8,6 +8,7 @@ from seafind_ros.core.arrays import Array
 Side = Literal["left", "right"]
 SIDES: tuple[Side, ...] = ("left", "right")  # for a sonar, port and starboard
 SECOND_NS = 1_000_000_000
+FIRST_DATE_NS = 315_532_800 * SECOND_NS  # 1980
 WORKING_PX = 512
 # The vehicle's frame in a sonar log or a folder. Its positions are on the Earth already, so nothing repairs them.
 LOGGED_BODY = "logged_base_link"
@@ -115,6 +116,11 @@ Record = Reading | Mount
 def is_map_frame(frame_id: str) -> bool:
     """Whether it is named as the frame above odometry's is."""
     return frame_id.rpartition("/")[2].startswith(("map", "world"))
+
+
+def is_dated(stamp_ns: int) -> bool:
+    """Whether a clock that was set gave it. Simulators, and photographs without times, count from 1970."""
+    return stamp_ns > FIRST_DATE_NS
 
 
 def stamp_text(stamp_ns: int) -> str:

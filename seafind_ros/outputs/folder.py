@@ -154,7 +154,7 @@ def write_results(manager: ContactManager, folder: Path, embedding: Embedding = 
     sheet = dive_sheet(manager, embedding)
     write_exports(sheet.features, folder)
     write_whole(folder / COVERAGE, collection(coverage_features(manager)))
-    write_report(f"Dive {manager.store.dive}", [sheet.view], sheet.cards, folder)
+    write_report(sheet.view["name"], [sheet.view], sheet.cards, folder)
 
 
 def _note_if_cut_short(manager: ContactManager) -> None:

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime, timezone
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from seafind_ros.geometry import transforms
 from seafind_ros.geometry.boxes import EarthBox
 from seafind_ros.geometry.coverage import CELL_M, Cells, Cover
 from seafind_ros.navigation.georeference import EarthTransform
+from seafind_ros.review.judgements import judgement_of
 
 Feature = dict[str, Any]
 # Each property of a contact, in order, with its type in a GeoPackage.
@@ -31,7 +34,7 @@ COLUMNS = {
         ("INTEGER", "sightings camera_sightings sidescan_sightings"),
         ("TEXT", "first_seen last_seen map_frame"),
         ("REAL", "map_x_m map_y_m"),
-        ("TEXT", "merged_ids dive note"),
+        ("TEXT", "merged_ids dive note verdict class judged_at machine_state"),
     )
     for name in names.split()
 }
@@ -60,6 +63,7 @@ def contact_feature(placed: Placed, manager: ContactManager) -> Feature:
     covariance_m2 = (
         [None] * 3 if placed.covariance_m2 is None else placed.covariance_m2.ravel()[[0, 3, 1]].round(5).tolist()
     )
+    judgement = judgement_of(contact)
     values = (
         contact.id,
         contact.kind,
@@ -83,6 +87,10 @@ def contact_feature(placed: Placed, manager: ContactManager) -> Feature:
         list(contact.merged_ids),
         manager.store.dive,
         contact.note,
+        judgement.verdict,
+        judgement.label,
+        _time_text(judgement.time_ms),
+        replace(contact, verdict=None).state if contact.verdict else contact.state,
     )
     return {
         "type": "Feature",
@@ -125,6 +133,10 @@ def _parts(sensor: str, cells: Cells) -> Iterator[tuple[Cover, float | None, Arr
             yield from ((cover, smallest_m, mask) for smallest_m, mask in cells.by_size())
         elif (mask := cells.cover == cover).any():
             yield cover, None, mask
+
+
+def _time_text(time_ms: int) -> str | None:
+    return f"{datetime.fromtimestamp(time_ms // 1000, timezone.utc):%Y-%m-%dT%H:%M:%SZ}" if time_ms else None
 
 
 def _position(box: EarthBox | None) -> tuple[float | None, ...]:

@@ -3,8 +3,11 @@
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from datetime import datetime, timezone
+from heapq import nsmallest
 from math import ceil
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,14 +15,21 @@ import numpy as np
 from seafind_ros.contacts.contact import Contact
 from seafind_ros.contacts.manager import ContactManager
 from seafind_ros.contacts.placement import corrected
+from seafind_ros.contacts.store import Store
 from seafind_ros.core.arrays import Array
+from seafind_ros.core.records import SECOND_NS, is_dated
 from seafind_ros.core.results import SOURCES, FrameResult
 from seafind_ros.geometry.plane import LocalPlane
 from seafind_ros.outputs.geojson import Feature, contact_feature
 from seafind_ros.outputs.layers import map_layers
+from seafind_ros.review.counterparts import object_number
+from seafind_ros.review.dive import FORMER_KEYS, RECORDING, card_key, drawn_boxes
+from seafind_ros.review.judgements import judgement_of
+from seafind_ros.review.ledger import DrawnBox, Judgement
 
 MAX_TRACK_POINTS, MAX_SCORES, MAX_LATENTS, MAX_UNPLACED, MAX_CARDS = 4000, 1500, 1000, 1000, 5000
 MIN_LATENTS = 5
+MAX_NEAR_FRAMES = 200
 RARE = 0.2  # the camera paper's share of frames that count as lying at low density
 
 # From frames' latents to their places in a plane, how rare each is there, and the name of the method.
@@ -32,6 +42,7 @@ class Sheet:
     view: dict[str, Any]  # the map's layers, the charts and the remarks
     cards: list[dict[str, Any]]
     features: list[Feature]  # the contacts that we stand behind
+    rejected: list[Feature] = field(default_factory=list)  # by a person or the mission
 
 
 @dataclass
@@ -40,7 +51,10 @@ class _Frames:
 
     scores: list[tuple[float, float, bool]] = field(default_factory=list)  # with the threshold, and if it was searched
     sampled: list[FrameResult] = field(default_factory=list)  # for their latents
-    names: defaultdict[int, list[str]] = field(default_factory=lambda: defaultdict(list))  # by contact
+    # By the numbers of objects, as in review/counterparts.py.
+    boxes: defaultdict[int, list[list[Any]]] = field(default_factory=lambda: defaultdict(list))  # dive, frame and box
+    former_keys: defaultdict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
+    quiet: list[tuple[float, str]] = field(default_factory=list)  # those with no box: how far below the threshold
     reasons: dict[int, str] = field(default_factory=dict)
 
 
@@ -57,6 +71,9 @@ def dive_sheet(manager: ContactManager, embedding: Embedding = by_components) ->
     shown = [*standing[:MAX_CARDS], *_also_shown(manager, standing)]
     features = {contact.id: contact_feature(manager.placed(contact), manager) for contact in (*standing, *shown)}
     cards = [_card(contact, features[contact.id], frames, manager) for contact in shown]
+    reported = {contact.id for contact in standing}
+    for card, contact in zip(cards, shown, strict=True):
+        card["near_miss"] = contact.is_located and not contact.verdict and contact.id not in reported
     remarks = manager.remarks()
     if len(standing) > MAX_CARDS:
         remarks.append(f"only the best {MAX_CARDS} contacts are shown")
@@ -64,6 +81,8 @@ def dive_sheet(manager: ContactManager, embedding: Embedding = by_components) ->
     stretches = np.array_split(np.reshape(frames.scores, (-1, 3)).astype(float), MAX_SCORES)
     view = {
         "dive": manager.store.dive,
+        "name": dive_name(manager.store),
+        "near_frames": [[manager.store.dive, name] for _, name in nsmallest(MAX_NEAR_FRAMES, frames.quiet)],
         "shift": [0, 0],
         "tally": manager.tally,
         "searched": manager.searched_in_words(),
@@ -74,17 +93,40 @@ def dive_sheet(manager: ContactManager, embedding: Embedding = by_components) ->
         "latents": _latents(frames.sampled, embedding),
     }
     plane = manager.navigator.georeference.plane
-    return Sheet(plane, view, cards + _box_cards(manager), [features[contact.id] for contact in standing])
+    cards += [*_box_cards(frames, manager), *map(drawn_card, drawn_boxes(manager.store))]
+    rejected = [features[contact.id] for contact in shown if contact.verdict == "dismissed"]
+    return Sheet(plane, view, cards, [features[contact.id] for contact in standing], rejected)
+
+
+def dive_name(store: Store) -> str:
+    """The recording's name and its date, as far as they are known."""
+    name = Path(store.state[RECORDING]).name if RECORDING in store.state else f"Dive {store.dive}"
+    stamp_ns = store.first_stamp_ns()
+    if not is_dated(stamp_ns):
+        return name
+    return f"{name}, {datetime.fromtimestamp(stamp_ns // SECOND_NS, timezone.utc):%Y-%m-%d %H:%M} UTC"
+
+
+def drawn_card(box: DrawnBox) -> dict[str, Any]:
+    return {
+        "key": f"drawn/{box.key}",
+        "drawn": box.key,
+        "dive": box.dive,
+        "id": None,
+        "judgement": asdict(box.judgement),
+        "frames": [box.frame],
+        "box_px": box.box_px,
+        "boxes": [[box.dive, box.frame, *box.box_px]],
+        "picture": _text(box.picture),
+    }
 
 
 def _also_shown(manager: ContactManager, standing: list[Contact]) -> list[Contact]:
-    """What a person has dismissed, so that the verdict can be taken back; and faint contacts with no position, which
-    may be from single photographs that could never add to their evidence.
-    """
-    reported = {contact.id for contact in standing}
+    """The near misses, and whatever a person has judged, so that the verdict can be taken back."""
+    reported = {contact.id for contact in standing[:MAX_CARDS]}
     others = [contact for contact in manager.ranked(every=True) if contact.id not in reported]
-    faint = [contact for contact in others if not contact.is_located and not contact.verdict]
-    return [*faint[:MAX_UNPLACED], *(contact for contact in others if contact.verdict)]
+    faint = [contact for contact in others if not contact.is_judged][max(len(standing) - MAX_CARDS, 0) :]
+    return [*faint[:MAX_UNPLACED], *(contact for contact in others if contact.is_judged)]
 
 
 def _read_frames(manager: ContactManager) -> _Frames:
@@ -95,12 +137,24 @@ def _read_frames(manager: ContactManager) -> _Frames:
         if frame.latent and len(frames.scores) % every == 0:
             frames.sampled.append(frame)
         frames.scores.append((frame.score, frame.threshold, frame.status == "searched"))
+        if frame.status == "searched" and not frame.observations:
+            frames.quiet.append((frame.threshold - frame.score, frame.name))
         for observation, id_ in zip(frame.observations, ids, strict=True):
             if id_:
-                frames.names[id_].append(frame.name)
                 is_same = frames.reasons.get(id_, observation.reason) == observation.reason
                 frames.reasons[id_] = observation.reason if is_same else "both"
+    _add_boxes_and_keys(frames, manager)
     return frames
+
+
+def _add_boxes_and_keys(frames: _Frames, manager: ContactManager) -> None:
+    dive = manager.store.dive
+    for box in manager.store.boxes():
+        frames.boxes[object_number(box, manager)].append([dive, box.frame, *(round(px, 1) for px in box.box_px)])
+    for number, id_ in manager.adopted.items():
+        frames.former_keys[id_].append(card_key(dive, -number))
+    for key, number in manager.store.state.get(FORMER_KEYS, {}).items():
+        frames.former_keys[manager.adopted.get(-number, number)].append(key)
 
 
 def _track(manager: ContactManager) -> list[list[float]]:
@@ -130,11 +184,16 @@ def _card(contact: Contact, feature: Feature, frames: _Frames, manager: ContactM
     at_m = None
     if contact.is_located:
         at_m = np.round(corrected(contact, manager.navigator.georeference)[0].box.centre_m[:2], 2).tolist()
+    dive, boxes = manager.store.dive, frames.boxes[contact.id]
+    former_keys = [key for id_ in (contact.id, *contact.merged_ids) for key in frames.former_keys[id_]]
     return feature["properties"] | {
-        "key": f"{manager.store.dive}/{contact.id}",
+        "key": card_key(dive, contact.id),
+        "former_keys": former_keys + [card_key(dive, id_) for id_ in contact.merged_ids],
         "at": at_m,
-        "verdict": {"confirmed": "accepted", "dismissed": "rejected"}.get(contact.verdict or ""),
-        "frames": [name for id_ in (contact.id, *contact.merged_ids) for name in frames.names[id_]],
+        "judgement": asdict(judgement_of(contact)),
+        "frames": [name for _, name, *_ in boxes],
+        "boxes": boxes,
+        "sonar_pixel_m": manager.settings.sidescan.resolution_m,
         "reason": frames.reasons.get(contact.id, ""),
         "picture": _text(picture),
         "heatmap": _text(heatmap),
@@ -142,14 +201,17 @@ def _card(contact: Contact, feature: Feature, frames: _Frames, manager: ContactM
     }
 
 
-def _box_cards(manager: ContactManager) -> list[dict[str, Any]]:
+def _box_cards(frames: _Frames, manager: ContactManager) -> list[dict[str, Any]]:
     """Boxes with no position that made no contact."""
     store, cards = manager.store, []
     for number, name, score, reason in store.without_contact(MAX_UNPLACED):
         picture, heatmap = store.pictures(number)
         cards.append(
             {
-                "key": f"{store.dive}/box{number}",
+                "key": card_key(store.dive, -number),
+                "former_keys": frames.former_keys[-number],
+                "judgement": asdict(Judgement()),
+                "boxes": frames.boxes[-number],
                 "dive": store.dive,
                 "id": None,
                 "score": score,

@@ -22,6 +22,10 @@ class Judgement:
     time_ms: int = 0  # when it was given, since 1970. 0 if that is not known, as for the mission's.
     replaces: tuple[int, ...] = ()  # the times of the judgements that its author had seen
 
+    @property
+    def is_given(self) -> bool:
+        return bool(self.verdict or self.label or self.note or self.time_ms)
+
     def says_same(self, other: "Judgement") -> bool:
         return (self.verdict, self.label, self.note) == (other.verdict, other.label, other.note)
 
@@ -51,6 +55,7 @@ class Reference:
     dive: str  # the card's: the id of a run, perhaps an earlier one, or of a site
     id: int | None  # None for a box that made no contact, which is known by its picture
     picture: bytes = b""
+    frame: str = ""  # the first that shows it
 
 
 @dataclass(frozen=True)

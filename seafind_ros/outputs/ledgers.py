@@ -1,0 +1,43 @@
+"""Opens an output folder, to have its contacts judged."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from seafind_ros.outputs.folder import rewriting, write_results
+from seafind_ros.outputs.sheet import Embedding, by_components, dive_sheet
+from seafind_ros.review.dive import RECORDING, DiveJudgements
+from seafind_ros.review.ledger import Contents, Ledger, Recording
+
+
+@contextmanager
+def open_ledger(folder: Path) -> Iterator[Ledger]:
+    """The folder is locked until it is closed."""
+    with rewriting(folder) as manager:
+        manager.settle()
+        ledger = DiveLedger(manager, folder)
+        ledger.inherit()  # a run that was killed has not done so
+        yield ledger
+
+
+class DiveLedger(DiveJudgements):
+    def contents(self) -> Contents:
+        sheet = dive_sheet(self.manager)
+        return Contents(sheet.view["name"], [sheet.view], sheet.cards, sheet.features + sheet.rejected)
+
+    def recordings(self) -> dict[str, Recording]:
+        store = self.manager.store
+        path = Path(store.state[RECORDING]) if RECORDING in store.state else None
+        return {store.dive: Recording(path, self.manager.settings)}
+
+    def write_results(self) -> list[str]:
+        write_results(self.manager, self.folder, _best_embedding())
+        return self.manager.remarks()
+
+
+def _best_embedding() -> Embedding:
+    try:
+        from seafind_ros.papers.latents import embedding  # noqa: PLC0415 (scikit-learn is an optional extra)
+    except ModuleNotFoundError:
+        return by_components
+    return embedding
