@@ -14,7 +14,8 @@ EXTRAS = {"distributed": "cluster", "pingverter": "fishfinder"}  # by the packag
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
-    search.run, results.report, checks.inspect, checks.doctor, training.train, search.baseline, search.compare,
+    search.run, results.review, results.report, results.export,
+    checks.inspect, checks.doctor, training.train, search.baseline, search.compare,
     search.detect,
     search.evaluate, results.mosaic, results.decode, training.train_sidescan, search.demo, search.simulate,
 ):  # fmt: skip

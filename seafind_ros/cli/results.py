@@ -7,9 +7,11 @@ from typing import Annotated
 
 import typer
 
+from seafind_ros.cli.options import NewFolder
 from seafind_ros.core.errors import ContactError
 
 Results = Annotated[Path, typer.Argument(help="An output folder, from the nodes or from seafind run.")]
+MovedDive = Annotated[Path | None, typer.Option(help="The recording, if it has moved or the nodes made the results.")]
 
 
 class Keep(Enum):
@@ -35,6 +37,36 @@ def report(
         remarks += ledger.write_results()
     show_contacts(folder)
     warn(*remarks)
+
+
+def review(
+    folder: Results,
+    dive: MovedDive = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="On this machine's loopback. 0 takes a free one.")] = 0,
+) -> None:
+    """Judge the contacts in a browser, with whole frames. Each verdict is stored as it is given."""
+    import signal
+    import time
+    from contextlib import suppress
+
+    from seafind_ros.cli.console import show_contacts
+    from seafind_ros.outputs.serving import serving
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with serving(folder, port, dive) as url, suppress(KeyboardInterrupt):
+        typer.echo(f"Review: {url}\nWhoever has that address can judge. Ctrl-C ends it, and writes the exports.")
+        while True:
+            time.sleep(1)
+    show_contacts(folder)
+
+
+def export(folder: Results, output: NewFolder, dive: MovedDive = None) -> None:
+    """Write every contact, rejected ones too, and the accepted boxes as COCO and as a table."""
+    from seafind_ros.cli.console import warn
+    from seafind_ros.outputs.annotations import export_review
+
+    warn(*export_review(folder, output, dive))
+    typer.echo(f"Exports: {output}")
 
 
 def decode(

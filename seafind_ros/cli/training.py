@@ -18,7 +18,11 @@ def train(
         Path | None, typer.Option(help="Boxes round what you look for, in the dives' frames: frame,x0,y0,x1,y1.")
     ] = None,
     feedback: Annotated[
-        list[Path] | None, typer.Option(help="A review that a report exported. May be repeated.")
+        list[Path] | None,
+        typer.Option(help="A reviewed output folder, or a review that a report exported. May be repeated."),
+    ] = None,
+    classes: Annotated[
+        list[str] | None, typer.Option("--class", help="Of what --feedback accepts, want only this. May be repeated.")
     ] = None,
     backbone: Annotated[
         str | None,
@@ -37,11 +41,13 @@ def train(
     """Fit a site model. Examples of objects help, but none is needed."""
     from seafind_ros.cli.console import progress, warn
     from seafind_ros.core.settings import load
-    from seafind_ros.review.verdicts import read_review
+    from seafind_ros.outputs.ledgers import read_feedback
+    from seafind_ros.review.verdicts import of_classes
     from seafind_ros.sources.labels import read_boxes
 
     settings = load(config, overrides)
-    review = [judged for path in feedback or () for judged in read_review(path)]
+    review = [judged for path in feedback or () for judged in read_feedback(path)]
+    review = of_classes(review, classes) if classes else review
     if settings.camera.method != "seafind" and (labels or feedback or backbone):
         raise SettingsError("the paper's VAE takes no --labels, --feedback or --backbone")
     if backbone and (labels or feedback):

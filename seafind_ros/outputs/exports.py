@@ -53,7 +53,7 @@ CREATE TABLE contacts (
 
 def write_exports(features: list[Feature], folder: Path) -> None:
     write_whole(folder / CONTACTS, collection(features))
-    rows = [map(_as_text_cell, _values(feature)) for feature in features]
+    rows = [map(as_text_cell, _values(feature)) for feature in features]
     write_csv(folder / TABLE, list(COLUMNS), rows, "utf-8-sig")  # without a byte order mark, Excel misreads accents
     write_whole(folder / KML, _kml(features))
     _write_geopackage(features, folder / GEOPACKAGE)
@@ -70,7 +70,7 @@ def _values(feature: Feature) -> list[Any]:
     return [" ".join(map(str, value)) if isinstance(value, list) else value for value in values]
 
 
-def _as_text_cell(value: object) -> object:
+def as_text_cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and is_formula(value) else value
 
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+from seafind_ros.core.errors import ContactError, DiveError, SettingsError
 from seafind_ros.outputs.folder import rewriting, write_results
 from seafind_ros.outputs.sheet import Embedding, by_components, dive_sheet
 from seafind_ros.review.dive import RECORDING, DiveJudgements
 from seafind_ros.review.ledger import Contents, Ledger, Recording
+from seafind_ros.review.verdicts import Judged, read_review, review_of
 
 
 @contextmanager
@@ -18,6 +21,28 @@ def open_ledger(folder: Path) -> Iterator[Ledger]:
         ledger = DiveLedger(manager, folder)
         ledger.inherit()  # a run that was killed has not done so
         yield ledger
+
+
+def recordings_of(ledger: Ledger, moved_to: Path | None) -> dict[str, Recording]:
+    recordings = ledger.recordings()
+    if moved_to is None:
+        return recordings
+    if len(recordings) > 1:
+        raise SettingsError("--dive is for one dive's results: run a campaign again if its recordings have moved")
+    if not moved_to.exists():
+        raise DiveError(f"{moved_to} does not exist")
+    return {dive: replace(recording, path=moved_to) for dive, recording in recordings.items()}
+
+
+def read_feedback(path: Path) -> list[Judged]:
+    """From an exported review, or from what an output folder has stored."""
+    if not path.is_dir():
+        return read_review(path)
+    with open_ledger(path) as ledger:
+        review = review_of(ledger.contents().cards)
+    if not review:
+        raise ContactError(f"nothing has been judged in {path}")
+    return review
 
 
 class DiveLedger(DiveJudgements):

@@ -1,6 +1,7 @@
 """A review as the report exports it, and how it is reconciled with what is stored."""
 
 import time
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -84,6 +85,18 @@ def read_review(path: Path) -> list[Judged]:
 def review_of(cards: list[dict[str, Any]]) -> list[Judged]:
     """As the page would export it."""
     return [Judged(**card | card["judgement"]) for card in cards if Judgement(**card["judgement"]).is_given]
+
+
+def of_classes(review: list[Judged], labels: Collection[str]) -> list[Judged]:
+    """What was accepted as another class loses its picture, so that it is neither wanted nor taken for seabed."""
+    known = {judged.label for judged in review if judged.verdict == "accepted"}
+    if unknown := sorted(set(labels) - known):
+        classes = _named(sorted(known - {""})) or "none"
+        raise ContactError(f"nothing was accepted as {_named(unknown)}; the feedback's classes are: {classes}")
+    return [
+        judged if judged.verdict != "accepted" or judged.label in labels else judged.model_copy(update={"picture": b""})
+        for judged in review
+    ]
 
 
 def apply_review(review: list[Judged], ledger: Ledger, keep: Keep | None = None) -> list[str]:

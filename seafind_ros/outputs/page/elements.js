@@ -29,3 +29,17 @@ function range(values) {
   }
   return [low, high];
 }
+
+function clamp(value, low, high) {
+  return Math.max(low, Math.min(value, high));
+}
+
+function byId(id) {
+  return document.getElementById(id);
+}
+
+function button(label, onClick, attributes = {}) {
+  const element = html("button", { type: "button", ...attributes }, label);
+  element.onclick = onClick;
+  return element;
+}

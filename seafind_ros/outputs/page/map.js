@@ -1,6 +1,8 @@
 // The map, in metres. SVG's y runs down, so north is negative.
 const LAYERS = ["mosaic", "sidescan coverage", "camera coverage", "track"]; // from the bottom up
 const LABELLED_CONTACTS = 40; // the best ones
+const MIN_METRES_PER_PX = 0.005;
+const FURTHEST_OUT = 4; // times the view that takes in everything
 
 // A path of no length, which its round caps make a dot of the same size at any zoom.
 function dot([east, north]) {
@@ -31,66 +33,91 @@ function addLayer(map, name, layer) {
   checkbox.onchange = () => {
     layer.style.display = checkbox.checked ? "" : "none";
   };
-  document.getElementById("layers").append(html("label", {}, checkbox, ` ${name}`));
+  byId("layers").append(html("label", {}, checkbox, ` ${name}`));
   map.append(layer);
 }
 
-// Returns each card's mark, or null for a card that has no position.
+// Returns the marks by their cards. A card with no position has none.
 function drawContacts(map, labels, onPick) {
-  return data.cards.map((card, index) => {
-    if (!card.at) return null;
-    const mark = svg("path", { class: "mark", d: dot(card.at) }, svg("title", {}, `${card.id} ${card.kind}`));
-    mark.onclick = () => onPick(index);
+  const marks = new Map();
+  for (const card of data.cards.filter(({ at }) => at)) {
+    const mark = svg("path", { d: dot(card.at) }, svg("title", {}, `${card.label ?? card.id} ${card.kind}`));
+    mark.onclick = () => onPick(card);
     map.append(mark);
-    if (index < LABELLED_CONTACTS) {
+    marks.set(card, mark);
+    if (marks.size <= LABELLED_CONTACTS && !card.near_miss) {
       const [east, north] = card.at;
       labels.append(svg("text", { x: east, y: -north, dx: ".55em", dy: "-.4em" }, `${card.label ?? card.id}`));
     }
-    return mark;
-  });
+  }
+  return marks;
 }
 
-// Starts with all of the points in view, and then follows the wheel and the pointer.
+// Starts with all of the points in view. Returns a function that brings a point into view.
 function panAndZoom(map, labels, points) {
   const [west, east] = range(points.map((point) => point[0]));
   const [south, north] = range(points.map((point) => point[1]));
-  let x = (west + east) / 2;
-  let y = -(south + north) / 2;
-  let metresPerPx = 1.15 * Math.max((east - west + 1) / map.clientWidth, (north - south + 1) / map.clientHeight);
+  let x, y, metresPerPx;
 
+  function fittingMetresPerPx() {
+    return 1.15 * Math.max((east - west + 1) / map.clientWidth, (north - south + 1) / map.clientHeight);
+  }
+
+  // The middle of the view never leaves the survey, so that it cannot be lost.
   function draw() {
+    x = clamp(x, west, east);
+    y = clamp(y, -north, -south);
     const width = map.clientWidth * metresPerPx;
     const height = map.clientHeight * metresPerPx;
     map.setAttribute("viewBox", `${x - width / 2} ${y - height / 2} ${width} ${height}`);
     labels.setAttribute("font-size", 13 * metresPerPx);
     const barMetres = 10 ** Math.floor(Math.log10(width / 3));
-    const bar = document.getElementById("scale");
-    bar.style.width = `${barMetres / metresPerPx}px`;
-    bar.textContent = `${Number(barMetres.toPrecision(1))} m`;
+    byId("scale").style.width = `${barMetres / metresPerPx}px`;
+    byId("scale").textContent = `${Number(barMetres.toPrecision(1))} m`;
   }
-  // The ground under the pointer stays where it is.
-  map.onwheel = (event) => {
-    event.preventDefault();
-    const box = map.getBoundingClientRect();
-    const growth = metresPerPx * (Math.exp(event.deltaY / 400) - 1);
-    x -= (event.clientX - box.x - box.width / 2) * growth;
-    y -= (event.clientY - box.y - box.height / 2) * growth;
-    metresPerPx += growth;
+
+  function fit() {
+    x = (west + east) / 2;
+    y = -(south + north) / 2;
+    metresPerPx = fittingMetresPerPx();
     draw();
-  };
-  map.onpointermove = (event) => {
-    if (!event.buttons) return;
-    x -= event.movementX * metresPerPx;
-    y -= event.movementY * metresPerPx;
+  }
+
+  function zoom(factor, right = 0, down = 0) {
+    const fitting = fittingMetresPerPx();
+    const wanted = clamp(metresPerPx / factor, Math.min(MIN_METRES_PER_PX, fitting), FURTHEST_OUT * fitting);
+    x -= right * (wanted - metresPerPx);
+    y -= down * (wanted - metresPerPx);
+    metresPerPx = wanted;
     draw();
-  };
+  }
+
+  function pan(right, down) {
+    x -= right * metresPerPx;
+    y -= down * metresPerPx;
+    draw();
+  }
+
+  followGestures(map, { pan, zoom });
+  byId("map-buttons").append(
+    button("+", () => zoom(2), { "aria-label": "Zoom in" }),
+    button("−", () => zoom(0.5), { "aria-label": "Zoom out" }),
+    button("Fit all", fit),
+  );
   addEventListener("resize", draw);
-  draw();
+  fit();
+  return ([pointEast, pointNorth]) => {
+    const offCentre = Math.max(Math.abs(pointEast - x) / map.clientWidth, Math.abs(pointNorth + y) / map.clientHeight);
+    if (offCentre / metresPerPx < 0.46) return;
+    x = pointEast;
+    y = -pointNorth;
+    draw();
+  };
 }
 
-// onPick gets the index of the card whose mark was clicked.
+// onPick gets the card whose mark was clicked.
 function makeMap(onPick) {
-  const map = document.getElementById("map");
+  const map = byId("map");
   const layers = new Map(LAYERS.map((name) => [name, svg("g")]));
   const ground = data.dives.flatMap((dive) => drawDive(dive, layers));
   for (const [name, layer] of layers) {
@@ -103,11 +130,22 @@ function makeMap(onPick) {
   const marks = drawContacts(map, labels, onPick);
   map.append(labels);
 
-  const points = [...ground, ...data.cards.filter((card) => card.at).map((card) => card.at)];
-  document.getElementById("chart").hidden = !points.length;
-  if (points.length) panAndZoom(map, labels, points);
+  const points = [...ground, ...[...marks.keys()].map((card) => card.at)];
+  byId("chart").hidden = !points.length;
+  const bringIntoView = points.length ? panAndZoom(map, labels, points) : null;
+
+  function showVerdict(card) {
+    marks.get(card)?.setAttribute("class", `mark ${card.judgement.verdict ?? ""}`);
+  }
+  data.cards.forEach(showVerdict);
   return {
-    highlight: (card) => halo.setAttribute("d", card.at ? dot(card.at) : ""),
-    colour: (index, verdict) => marks[index]?.setAttribute("class", `mark ${verdict ?? ""}`),
+    showVerdict,
+    showOnly(cards) {
+      for (const [card, mark] of marks) mark.style.display = cards.has(card) ? "" : "none";
+    },
+    follow(card) {
+      halo.setAttribute("d", card.at ? dot(card.at) : "");
+      if (card.at) bringIntoView(card.at);
+    },
   };
 }

@@ -1,124 +1,186 @@
-// The review of the cards. Verdicts and notes stay in this browser until they are exported.
-let current = 0;
-let unsaved = false; // whether the browser has refused to store a change since the last export
+// The list of cards, and what the keys and buttons do.
+const undoable = []; // each is a card, with what a change replaced
+let shown = [];
+let current = null;
 
-function storageKey(card) {
-  return `seafind/${card.key}`;
+function judge(card, change) {
+  const fields = Object.keys(change);
+  if (!card.rival && fields.every((field) => change[field] === card.judgement[field])) return;
+  undoable.push({ card, was: Object.fromEntries(fields.map((field) => [field, card.judgement[field]])) });
+  record(card, change);
 }
 
-function restore(card) {
-  try {
-    Object.assign(card, JSON.parse(localStorage.getItem(storageKey(card))));
-  } catch {
-    // Without storage, the review starts afresh.
+function undo() {
+  if (!undoable.length) return;
+  const { card, was } = undoable.pop();
+  record(card, was);
+  reveal(card);
+}
+
+// No key judges a card that the viewer hides.
+function judgeAndMoveOn(change) {
+  if (!current || (byId("viewer").open && !viewer.card)) return;
+  judge(current, change);
+  move(1);
+}
+
+function acceptAs(label) {
+  if (label) judgeAndMoveOn({ verdict: "accepted", label });
+}
+
+function select(card) {
+  if (card === current) return;
+  current?.article.classList.remove("current");
+  current = card;
+  if (!card) return;
+  fillArticle(card);
+  card.article.classList.add("current");
+  map.follow(card);
+  if (byId("viewer").open && viewer.card) openViewer(card);
+}
+
+// Selects a card and scrolls to it, even one that the filters hid.
+function reveal(card) {
+  if (!shown.includes(card)) {
+    shown.push(card);
+    byId("cards").append(card.article);
   }
+  select(card);
+  card.article.scrollIntoView({ block: "nearest" });
 }
 
-function record(index, change) {
-  const card = Object.assign(data.cards[index], change, { touched: true });
-  try {
-    localStorage.setItem(storageKey(card), JSON.stringify({ verdict: card.verdict, note: card.note, touched: true }));
-  } catch {
-    unsaved = true;
-  }
-  showVerdict(index);
-  showProgress();
+function move(step) {
+  if (byId("viewer").open && !viewer.card) showPicture(viewer.index + step);
+  else if (current) reveal(shown[clamp(shown.indexOf(current) + step, 0, shown.length - 1)]);
 }
 
-// A second click takes the verdict back.
-function verdictButton(index, label, verdict) {
-  const button = html("button", { tabindex: -1 }, label);
-  button.onclick = () => record(index, { verdict: data.cards[index].verdict === verdict ? null : verdict });
-  return button;
+// A card that is judged stays where it is until the filters change, so that the list does not jump.
+function showCards() {
+  shown = chosenCards();
+  const list = document.createDocumentFragment();
+  for (const card of shown) list.append(card.article);
+  if (!shown.length) list.append(html("p", {}, data.cards.length ? "No card fits the filters." : "Nothing was found."));
+  byId("cards").replaceChildren(list);
+  byId("cards").scrollTop = 0;
+  byId("alike").hidden = !alikeTo;
+  map.showOnly(new Set(shown));
+  select(shown[0] ?? null);
 }
 
-function makeArticle(card, index) {
-  const note = html("input", { placeholder: "Note", "aria-label": "Note", maxlength: data.longest });
-  note.value = card.note ?? "";
-  note.oninput = () => record(index, { note: note.value });
-  const buttons = [verdictButton(index, "Accept", "accepted"), verdictButton(index, "Reject", "rejected")];
-  const article = html("article", {}, pictures(card), describe(card), html("div", { class: "actions" }, buttons, note));
-  article.onclick = () => select(index);
-  return article;
-}
-
-function showVerdict(index) {
-  const { verdict } = data.cards[index];
-  for (const name of ["accepted", "rejected"]) articles[index].classList.toggle(name, verdict === name);
-  map.colour(index, verdict);
+function showAlike(card) {
+  alikeTo = card;
+  showCards();
 }
 
 function showProgress() {
-  const count = (verdict) => data.cards.filter((card) => card.verdict === verdict).length;
-  document.getElementById("progress").textContent =
-    `${data.cards.length} to review: ${count("accepted")} accepted, ${count("rejected")} rejected`;
+  const count = (filter) => data.cards.filter(FILTERS[filter]).length;
+  byId("progress").textContent = `${count("all")} to review: ${count("accepted")} accepted, ${count("rejected")} rejected`;
+  if (data.served) byId("saved").textContent = unsaved.size ? "Saving…" : "Saved";
+  const troubles = [];
+  if (saveFault && unsaved.size) troubles.push(`${unsaved.size} judgements are not saved: ${saveFault}. Export the review.`);
+  if (count("conflicts")) troubles.push(`${count("conflicts")} of yours conflict with stored ones: show the conflicts.`);
+  for (const banner of document.querySelectorAll(".trouble")) banner.textContent = troubles.join(" ");
 }
 
-function select(index) {
-  articles[current].classList.remove("current");
-  current = Math.max(0, Math.min(index, articles.length - 1));
-  articles[current].classList.add("current");
-  articles[current].scrollIntoView({ block: "nearest" });
-  map.highlight(data.cards[current]);
+function addArticle(card) {
+  card.article = html("article");
+  card.article.card = card;
+  card.article.onclick = () => select(card);
+  card.article.addEventListener("focusin", () => select(card));
+  nearScreen.observe(card.article);
+  showJudgement(card);
 }
 
-function judgeAndMoveOn(verdict) {
-  record(current, { verdict });
-  select(current + 1);
+function addDrawnCard({ dive, frame }, box) {
+  const drawn = crypto.randomUUID();
+  const judgement = { verdict: null, label: "", note: "", time_ms: 0, replaces: [] };
+  const place = { dive, frames: [frame], box_px: box, boxes: [[dive, frame, ...box]] };
+  const card = { key: `drawn/${drawn}`, drawn, id: null, judgement, looks: [], ...place };
+  data.cards.push(card);
+  addArticle(card);
+  judge(card, { verdict: "accepted" });
+  reveal(card);
 }
 
-function exportReview() {
-  const reviewed = data.cards.filter((card) => card.touched || card.verdict || card.note);
-  const contacts = reviewed.map((card) => ({
-    dive: card.dive,
-    id: card.id,
-    verdict: card.verdict ?? null,
-    note: card.note ?? "",
-    frames: card.frames,
-    picture: card.picture,
-  }));
-  const text = JSON.stringify({ format_version: data.format, contacts }, null, 1);
-  const file = new Blob([text], { type: "application/json" });
-  html("a", { href: URL.createObjectURL(file), download: "review.json" }).click();
-  unsaved = false;
+function blink() {
+  const isOn = document.body.classList.toggle("blink");
+  for (const element of document.querySelectorAll("[data-key=b]")) element.setAttribute("aria-pressed", isOn);
+  const closeUp = viewer.pictures.findIndex((picture) => picture.element);
+  if (isOn && byId("viewer").open && viewer.index < closeUp) showPicture(closeUp);
 }
 
+function focusField(selector) {
+  byId("viewer").close();
+  current?.article.querySelector(selector).focus();
+}
+
+function inViewer(action) {
+  return () => byId("viewer").open && action();
+}
+
+// Buttons name their key, and do what it does.
 const KEYS = new Map([
-  ["j", () => select(current + 1)],
-  ["k", () => select(current - 1)],
-  ["arrowright", () => select(current + 1)],
-  ["arrowleft", () => select(current - 1)],
-  ["a", () => judgeAndMoveOn("accepted")],
-  ["r", () => judgeAndMoveOn("rejected")],
-  ["u", () => record(current, { verdict: null })],
-  ["n", () => articles[current].querySelector("input").focus()],
-  ["b", () => document.body.classList.toggle("blink")],
+  ["j", () => move(1)],
+  ["k", () => move(-1)],
+  ["arrowright", () => move(1)],
+  ["arrowleft", () => move(-1)],
+  ["a", () => judgeAndMoveOn({ verdict: "accepted" })],
+  ["r", () => judgeAndMoveOn({ verdict: "rejected" })],
+  ["x", () => judgeAndMoveOn({ verdict: null })],
+  ...[..."123456789"].map((digit) => [digit, () => acceptAs(classes[digit - 1])]),
+  ["u", undo],
+  ["n", () => focusField("textarea")],
+  ["c", () => focusField("input")],
+  ["m", () => showAlike(alikeTo ? null : current)],
+  ["b", blink],
+  ["v", () => (byId("viewer").open ? byId("viewer").close() : current && openViewer(current))],
+  ["f", () => data.served && showPictures(null, nearFrames(), 0)],
+  [".", inViewer(() => showPicture(viewer.index + 1))],
+  [",", inViewer(() => showPicture(viewer.index - 1))],
+  ["+", inViewer(() => zoomPicture(2))],
+  ["-", inViewer(() => zoomPicture(0.5))],
+  ["d", inViewer(toggleDrawing)],
   ["e", exportReview],
 ]);
+const REPEATING_KEYS = ["j", "k", "arrowright", "arrowleft", ".", ","]; // a held key must not judge unseen cards
 
 function onKey(event) {
-  if (event.target.matches("article input")) {
-    if (["Enter", "Escape"].includes(event.key)) event.target.blur();
+  const key = event.key.toLowerCase();
+  if (event.target.matches("textarea, input:not([type=checkbox])")) {
+    if (!event.isComposing && (key === "escape" || (key === "enter" && !event.shiftKey))) {
+      event.preventDefault();
+      event.target.blur();
+    }
     return;
   }
-  const action = KEYS.get(event.key.toLowerCase());
   const isBrowserShortcut = event.ctrlKey || event.metaKey || event.altKey;
-  if (action && articles.length && !isBrowserShortcut) {
-    event.preventDefault();
-    action();
-  }
+  if (!KEYS.has(key) || isBrowserShortcut) return;
+  event.preventDefault();
+  if (!event.repeat || REPEATING_KEYS.includes(key)) KEYS.get(key)();
 }
 
-data.cards.forEach(restore);
-const articles = data.cards.map(makeArticle);
-filled(document.getElementById("cards"), {}, articles);
-const map = makeMap(select);
-data.cards.forEach((_, index) => showVerdict(index));
+const nearScreen = new IntersectionObserver(
+  (entries) => entries.filter((entry) => entry.isIntersecting).forEach((entry) => fillArticle(entry.target.card)),
+  { root: byId("cards"), rootMargin: "800px" },
+);
+const map = makeMap(reveal);
+data.cards.forEach(addArticle);
+[...new Set(data.cards.map((card) => card.judgement.label))].sort().forEach(addClass);
+showCards();
 showProgress();
-if (articles.length) select(0);
 
-addEventListener("keydown", onKey);
-addEventListener("beforeunload", (event) => {
-  if (unsaved) event.preventDefault();
+judgementListeners.push((card) => {
+  addClass(card.judgement.label);
+  showJudgement(card);
+  map.showVerdict(card);
+  showProgress();
+  if (byId("viewer").open) showCaption();
 });
-document.getElementById("export").onclick = exportReview;
+addEventListener("keydown", onKey);
+for (const element of document.querySelectorAll("[data-key]")) element.onclick = KEYS.get(element.dataset.key);
+// These stay on their card, since the second click of a double click would judge the next one unseen.
+for (const element of document.querySelectorAll("[data-verdict]")) {
+  element.onclick = () => judge(viewer.card, { verdict: element.dataset.verdict });
+}
+for (const id of ["show", "class", "search"]) byId(id).oninput = () => showAlike(null);
+if (data.served) byId("near-frames").hidden = !nearFrames().length;

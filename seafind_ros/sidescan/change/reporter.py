@@ -22,6 +22,7 @@ from seafind_ros.sidescan.tiles import Grid, Tile, composed
 POSITION_SIGMA_M = 0.5
 REMEMBERED = 2000
 THUMBNAIL_PX = 80
+NO_DATA_BGR = (200, 140, 70)  # black would pass for shadow
 
 
 class ChangeReporter:
@@ -73,4 +74,6 @@ class ChangeReporter:
         passes = references(in_baseline, self._baseline.near(before), tile.seen)
         earlier = [other for reference in passes for other in reference.tiles]
         views = np.hstack([composed(earlier, before), composed(recent, after)])
-        return cv2.imencode(".jpg", levels.for_display(views))[1].tobytes()
+        picture = cv2.cvtColor(levels.for_display(views), cv2.COLOR_GRAY2BGR)
+        picture[views == 0] = NO_DATA_BGR
+        return cv2.imencode(".jpg", picture)[1].tobytes()
