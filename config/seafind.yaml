@@ -80,8 +80,8 @@
       paused: false
       # In an XTF or JSF file with several, use the nearest to this. 0 takes the highest.
       frequency_khz: 0.0
-      # How shadows look in a GeoTIFF that is made a baseline.
-      mosaic_shadows: "auto"
+      # How shadows look in a GeoTIFF baseline. Unknown is taken as dark, with a remark.
+      mosaic_shadows: "unknown"
       # Slant range, for a sonar whose messages do not state it.
       range_m: 0.0
 

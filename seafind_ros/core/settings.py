@@ -149,8 +149,9 @@ class SidescanSettings(Group):
         ge=0,
         description="In an XTF or JSF file with several, use the nearest to this. 0 takes the highest.",
     )
-    mosaic_shadows: Literal["auto", "dark", "light"] = Field(
-        default="auto", description="How shadows look in a GeoTIFF that is made a baseline."
+    mosaic_shadows: Literal["unknown", "dark", "light"] = Field(
+        default="unknown",
+        description="How shadows look in a GeoTIFF baseline. Unknown is taken as dark, with a remark.",
     )
     range_m: Number = Field(
         default=0.0, ge=0, le=1000, description="Slant range, for a sonar whose messages do not state it."

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import product
 
-import cv2
 import numpy as np
 
 from seafind_ros.core.arrays import Array
@@ -19,10 +18,8 @@ from seafind_ros.sidescan.networks import Networks
 from seafind_ros.sidescan.tiles import Grid, Tile
 
 TILE_PX, STEP_PX = 384, 320  # tiles overlap, so that each object lies whole in one
-SAMPLED_TILES = 40  # that have data. They give the usual level and the polarity.
+SAMPLED_TILES = 40  # that have data. They give its usual level and its brightest.
 MAX_COARSENING = 3.0  # of sidescan.resolution_m. A coarser mosaic lacks small objects, which would all seem new.
-# Speckle is stronger where the echo is, and the histogram's long tail is that of the highlights.
-MIN_SPECKLE_RATIO, MIN_SKEW = 1.4, 0.4
 MIN_PIXELS = 1000
 
 
@@ -39,12 +36,11 @@ def import_mosaic(
         raise DiveError(f"{mosaic.path} holds no data")
 
     # Put it on the sonar's own scale, with dark shadows.
-    shadows, remarks = _polarity(mosaic, samples, settings)
     values = np.concatenate([sample[sample != 0] for sample in samples])
     white = float(values.max() + 0.01 * np.ptp(values))
 
     def as_echo(intensity: Array) -> Array:
-        if shadows == "dark":
+        if settings.mosaic_shadows != "light":
             return intensity
         return np.where(intensity != 0, np.maximum(white - intensity, 1e-6), 0)
 
@@ -54,7 +50,10 @@ def import_mosaic(
         tile_levels = levels.image_levels(as_echo(_read(mosaic, plane, grids[index])), usual)
         if tile_levels.any():
             baseline.put_placed(Tile(grids[index], tile_levels, first_id + index), networks.objects(tile_levels))
-    return remarks
+    if settings.mosaic_shadows != "unknown":
+        return []
+    # The picture cannot settle it: with dark shadows, a logarithmic one has the statistics of an inverted linear one.
+    return ["a mosaic's shadows were taken as dark; if they are light, set sidescan.mosaic_shadows=light"]
 
 
 def _check(mosaic: Mosaic, settings: SidescanSettings) -> None:
@@ -101,33 +100,3 @@ def _samples(mosaic: Mosaic, plane: LocalPlane, grids: list[Grid]) -> Iterator[A
             count += 1
         if count == SAMPLED_TILES:
             return
-
-
-def _polarity(mosaic: Mosaic, samples: list[Array], settings: SidescanSettings) -> tuple[str, list[str]]:
-    """Whether shadows are dark or light, and a remark on that."""
-    if settings.mosaic_shadows != "auto":
-        return settings.mosaic_shadows, []
-    shadows = shadows_in(np.vstack(samples))
-    if shadows == "light":
-        return shadows, [f"{mosaic.path} has light shadows, so it was inverted; sidescan.mosaic_shadows overrides that"]
-    if shadows is None:
-        return "dark", [f"{mosaic.path}: its shadows were taken as dark; if not, set sidescan.mosaic_shadows=light"]
-    return shadows, []
-
-
-def shadows_in(intensity: Array) -> str | None:
-    """Dark or light. None if it cannot be told, as in a logarithmic or an equalised picture."""
-    inside = cv2.erode((intensity != 0).astype(np.uint8), np.ones((7, 7), np.uint8)) > 0
-    values = intensity[inside]
-    if len(values) < MIN_PIXELS or not np.ptp(values):
-        return None
-    level = cv2.blur(intensity, (5, 5))[inside]
-    speckle = cv2.blur(np.abs(intensity - cv2.blur(intensity, (3, 3))), (5, 5))[inside]
-    low, high = np.percentile(level, [10, 90])
-    in_light, in_dark = speckle[level >= high].mean(), speckle[level <= low].mean()
-    skew = np.mean(((values - values.mean()) / values.std()) ** 3)
-    if in_light > MIN_SPECKLE_RATIO * in_dark and skew > MIN_SKEW:
-        return "dark"
-    if in_dark > MIN_SPECKLE_RATIO * in_light and skew < -MIN_SKEW:
-        return "light"
-    return None

@@ -13,7 +13,6 @@ from seafind_ros.core.errors import DiveError
 from seafind_ros.outputs.geotiff import write_mosaic
 from seafind_ros.replay import build_baseline, replay
 from seafind_ros.sidescan.baseline import Baseline
-from seafind_ros.sidescan.imported import shadows_in
 from seafind_ros.simulation.recording import write_bag
 
 SHAPE = (160, 200)
@@ -66,7 +65,9 @@ EXPORTS = {
 
 @pytest.mark.parametrize("name", EXPORTS)
 def test_an_export_keeps_its_object_its_shadow_and_its_outline(name, tmp_path):
-    build_baseline([EXPORTS[name](tmp_path / "old.tif")], tmp_path / "baseline")
+    chosen = settings(sidescan__mosaic_shadows="light" if name == "light shadows" else "dark")
+    remarks, _ = build_baseline([EXPORTS[name](tmp_path / "old.tif")], tmp_path / "baseline", chosen)
+    assert remarks == []
     with closing(Baseline(tmp_path / "baseline")) as baseline:
         (id_,) = baseline.corners_m()
         tile = baseline.tile(id_)[0]
@@ -78,13 +79,10 @@ def test_an_export_keeps_its_object_its_shadow_and_its_outline(name, tmp_path):
     assert not tile.has_look
 
 
-def test_a_polarity_that_cannot_be_told_is_said_and_can_be_set(tmp_path):
-    even = np.random.default_rng(0).normal(128, 10, SHAPE).astype(np.float32)
-    assert shadows_in(even) is None
-    remarks, _ = build_baseline([saved(tmp_path / "old.tif", even)], tmp_path / "a")
+def test_the_polarity_that_was_assumed_is_said(tmp_path):
+    saved(tmp_path / "old.tif", echoes())
+    remarks, _ = build_baseline([tmp_path], tmp_path / "baseline")
     assert "set sidescan.mosaic_shadows=light" in remarks[0]
-    remarks, _ = build_baseline([tmp_path], tmp_path / "b", settings(sidescan__mosaic_shadows="light"))
-    assert remarks == []
 
 
 @pytest.mark.parametrize(
