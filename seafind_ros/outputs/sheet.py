@@ -26,6 +26,7 @@ from seafind_ros.review.counterparts import object_number
 from seafind_ros.review.dive import FORMER_KEYS, RECORDING, card_key, drawn_boxes
 from seafind_ros.review.judgements import judgement_of
 from seafind_ros.review.ledger import DrawnBox, Judgement
+from seafind_ros.sources.names import printable
 
 MAX_TRACK_POINTS, MAX_SCORES, MAX_LATENTS, MAX_UNPLACED, MAX_CARDS = 4000, 1500, 1000, 1000, 5000
 MIN_LATENTS = 5
@@ -100,7 +101,7 @@ def dive_sheet(manager: ContactManager, embedding: Embedding = by_components) ->
 
 def dive_name(store: Store) -> str:
     """The recording's name and its date, as far as they are known."""
-    name = Path(store.state[RECORDING]).name if RECORDING in store.state else f"Dive {store.dive}"
+    name = printable(Path(store.state[RECORDING]).name) if RECORDING in store.state else f"Dive {store.dive}"
     stamp_ns = store.first_stamp_ns()
     if not is_dated(stamp_ns):
         return name

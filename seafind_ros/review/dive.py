@@ -16,7 +16,7 @@ from seafind_ros.contacts.store import Store, StoredBox, may_share_recording, st
 from seafind_ros.core.errors import ContactError, OutputError
 from seafind_ros.review.counterparts import counterparts, object_number
 from seafind_ros.review.judgements import judgement_of, with_judgement
-from seafind_ros.review.ledger import DrawnBox, Judgement, Reference
+from seafind_ros.review.ledger import DrawnBox, Judgement, OtherDiveError, Reference
 
 # In the store's state: the path of what was searched; the runs that were inherited from; and for each of their
 # cards' keys, the number of the object now.
@@ -52,7 +52,7 @@ class DiveJudgements:
         if reference.dive == dive:
             return self._contact_id(self._number(reference))
         if reference.dive not in self._state.get(EARLIER_RUNS, ()):
-            raise ContactError(f"the review is not of dive {dive}, nor of an earlier run of it in this folder")
+            raise OtherDiveError(f"the review is not of dive {dive}, nor of an earlier run of it in this folder")
         number = self._earlier_number(reference)
         now = self._state[FORMER_KEYS].get(card_key(reference.dive, number))
         return self._contact_id(now) if now else None

@@ -6,10 +6,15 @@ from typing import Any, Literal, Protocol
 
 from pydantic import ConfigDict
 
+from seafind_ros.core.errors import ContactError
 from seafind_ros.core.settings import Settings
 
 Verdict = Literal["accepted", "rejected"]
 BoxPx = tuple[float, float, float, float]  # x0, y0, x1, y1 in the original image
+
+
+class OtherDiveError(ContactError):
+    """A card of a dive that the folder does not hold."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,7 @@ class Ledger(Protocol):
     def find(self, reference: Reference) -> int | None:
         """The contact's id now, or None if it is of an earlier run and was not found again.
 
-        Raises ContactError if the folder has never held it.
+        Raises ContactError if the folder has never held it, or OtherDiveError if it has never held its dive.
         """
 
     def judge(self, id_: int, judgement: Judgement) -> None:

@@ -11,7 +11,7 @@ from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError,
 from seafind_ros.core.errors import ContactError
 from seafind_ros.core.files import read_text
 from seafind_ros.core.limits import MAX_CLASS_CHARACTERS, MAX_NOTE_CHARACTERS
-from seafind_ros.review.ledger import BoxPx, DrawnBox, Judgement, Ledger, Reference, Verdict
+from seafind_ros.review.ledger import BoxPx, DrawnBox, Judgement, Ledger, OtherDiveError, Reference, Verdict
 
 FORMAT_VERSION = 2
 MAX_NAMED = 5  # of the contacts that a message is about
@@ -105,7 +105,8 @@ def apply_review(review: list[Judged], ledger: Ledger, keep: Keep | None = None)
     judgements.update(ledger.judgements().items())
     changed: dict[int | str, Judged] = {}
     left_out: dict[str, list[str]] = {"conflict": [], "older": [], "gone": []}
-    for judged in review:
+    own, others = _parted_by_dive(review, ledger)
+    for judged in own:
         key = judged.drawn or ledger.find(judged.reference)
         if key is None:
             left_out["gone"].append(judged.name)
@@ -122,7 +123,21 @@ def apply_review(review: list[Judged], ledger: Ledger, keep: Keep | None = None)
             "Nothing was stored: say which are to stand, with --keep stored or --keep review"
         )
     _store(changed, judgements, ledger)
-    return _remarks(left_out)
+    return _remarks(left_out | {"other": others})
+
+
+def _parted_by_dive(review: list[Judged], ledger: Ledger) -> tuple[list[Judged], list[str]]:
+    """What is of this folder's dives, and the names of the others. A review of several may be applied to each."""
+    refusals = {}
+    for dive, judged in {judged.dive: judged for judged in review if not judged.drawn}.items():
+        try:
+            ledger.find(judged.reference)
+        except OtherDiveError as error:
+            refusals[dive] = error
+    own = [judged for judged in review if judged.dive not in refusals]
+    if review and not own:
+        raise refusals[review[0].dive]
+    return own, [f"dive {dive}" for dive in refusals]
 
 
 def _outcome(given: Judgement, stored: Judgement) -> str:
@@ -157,6 +172,7 @@ def _remarks(left_out: dict[str, list[str]]) -> list[str]:
     reasons = {
         "conflict": "the stored judgements were kept",
         "older": "later judgements are stored, and were kept",
+        "other": "this folder holds another",
         "gone": "the present run did not find them again, so keep the review's file",
     }
     return [f"left out of the review: {_named(names)}, as {reasons[why]}" for why, names in left_out.items() if names]

@@ -1,6 +1,7 @@
 """Applying a review, and running a reviewed dive again."""
 
 import csv
+import os
 from base64 import b64encode
 
 import pytest
@@ -87,12 +88,23 @@ def test_a_conflict_is_settled_as_the_user_says(tmp_path, keep, verdict):
     assert judged_frames(tmp_path) == {"0.jpg": "accepted", "1.jpg": verdict}
 
 
-def test_a_review_that_is_partly_of_another_dive_changes_nothing(tmp_path):
-    dive = run_dive(tmp_path)
+def test_a_review_of_another_dive_changes_nothing(tmp_path):
+    run_dive(tmp_path)
     before = files(tmp_path)
     with pytest.raises(ContactError, match="is not of dive"):
-        apply(tmp_path, entry(dive, 1, "accepted"), entry("other", 2, "accepted"))
+        apply(tmp_path, entry("other", 2, "accepted"))
     assert files(tmp_path) == before
+
+
+def test_a_review_of_several_dives_gives_each_its_own_part_and_names_the_rest(tmp_path):
+    (remark,) = apply(tmp_path, entry(run_dive(tmp_path), 1, "accepted"), entry("other", 2, "accepted"))
+    assert "dive other, as this folder holds another" in remark
+    assert judged_frames(tmp_path) == {"0.jpg": "accepted"}
+
+
+def test_the_title_is_the_recordings_name_whatever_its_encoding(tmp_path):
+    run_dive(tmp_path, recording=os.fsdecode(b"/dives/r\xe9cif"))
+    assert "<title>seafind: r%E9cif</title>" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("placed", [True, False])

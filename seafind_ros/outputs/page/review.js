@@ -111,7 +111,9 @@ function blink() {
 
 function focusField(selector) {
   byId("viewer").close();
-  current?.article.querySelector(selector).focus();
+  const field = current?.article.querySelector(selector);
+  field?.focus();
+  if (field?.matches("input")) field.select(); // a class is replaced, and a note is added to
 }
 
 function inViewer(action) {
