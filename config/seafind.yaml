@@ -66,6 +66,8 @@
       detector: "seafind"
       # How sure the detector must be of a change.
       min_confidence: 0.5
+      # Report targets as well as changes. With no baseline, targets are always reported.
+      targets_with_baseline: false
       # False targets to allow in a hectare of one pass. It sets the threshold.
       false_targets_per_ha: 0.75
       # Length of the smallest change to report.
@@ -76,7 +78,7 @@
       max_offset_m: 12.0
       # Size of a pixel on the ground. The networks find objects 5 to 60 pixels long.
       resolution_m: 0.1
-      # Compare and record nothing, as in transit and descent.
+      # Search and record nothing, as in transit and descent.
       paused: false
       # In an XTF or JSF file with several, use the nearest to this. 0 takes the highest.
       frequency_khz: 0.0

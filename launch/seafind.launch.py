@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, TimerAction
+from launch.conditions import IfCondition
 from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 
@@ -16,6 +17,7 @@ ARGUMENTS = {
     "model": ("", "A site model's folder. Empty means the general model."),
     "baseline": ("", "A baseline folder. With one, the sidescan looks for changes."),
     "record_baseline": ("", "A baseline folder to add this dive's sidescan to."),
+    "targets": ("false", "Search the sidescan for targets, though there is neither a baseline nor one to record."),
     "params_file": (str(CONFIG / "seafind.yaml"), "Settings, as a ROS parameter file."),
     "namespace": ("", "Namespace of the nodes and their topics."),
     "output": ("", "Folder for the results. Empty means ~/seafind/<dive id>."),
@@ -48,7 +50,8 @@ def nodes(context: LaunchContext) -> list[Action]:
         name: given[name] for name in ("model", "output", *BASELINES) if given[name]
     }
     in_file = read_yaml(params_file.read_bytes(), str(params_file))
-    sidescan = ["sidescan_change"] if any(given[name] or in_file.get(name) for name in BASELINES) else []
+    has_baseline = any(given[name] or in_file.get(name) for name in BASELINES)
+    sidescan = ["sidescan_change"] if has_baseline or IfCondition(given["targets"]).evaluate(context) else []
 
     def node(name: str) -> Node:
         def again(event: ProcessExited, context: LaunchContext) -> list[Action]:

@@ -2,7 +2,9 @@
 # odometry's.
 std_msgs/Header header
 bool port
-# Each object is reported once in a dive.
+# True if there is no baseline. Ground is then searched for targets, and COMPARED below means searched.
+bool first_survey
+# Each change is reported once in a dive, and each target once in a pass.
 Change[] changes
 
 # From 0 to 1. From 0.5 up, the swath was aligned with the baseline.

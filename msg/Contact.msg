@@ -5,7 +5,7 @@ string DISMISSED=dismissed
 # Stable within a dive. When two contacts prove to be one, the older id stays and the other moves to merged_ids.
 uint32 id
 uint32[] merged_ids
-# anomaly, appeared or disappeared. A change keeps its kind when the camera sees it too.
+# anomaly, target, appeared or disappeared. A target or a change keeps its kind when the camera sees it too.
 string kind
 string state
 # The chance that there is an object here.
@@ -21,6 +21,8 @@ float64[4] covariance
 SeabedBox baseline
 float64 length_m
 float64 width_m
+# From a target's shadow; otherwise NaN.
+float64 height_m
 # If false, no frame held the whole object, and it may be larger.
 bool seen_whole
 

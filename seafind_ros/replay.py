@@ -59,8 +59,6 @@ def replay(
     dive = open_dive(path, settings, for_sidescan=bool(baseline))
     if baseline and not dive.ping_count:
         raise DiveError(f"{path} holds no sidescan to compare with the baseline")
-    if not baseline and not dive.frame_count:
-        raise DiveError(f"{path} holds only sidescan: give --baseline, made from an earlier survey by seafind baseline")
 
     dive_id, faults = new_dive_id(), Faults()
     with ExitStack() as stack:
@@ -68,15 +66,13 @@ def replay(
         if dive.frame_count:
             camera = _camera_pipeline(model, suited(settings, dive), density_file(output, dive_id), faults)
             pipelines.append(stack.enter_context(closing(camera)))
-        if baseline:
+        if dive.ping_count:
             sidescan = SidescanPipeline(sidescan_model, settings, faults.add, baseline)
             sidescan.alter = alter
             pipelines.append(stack.enter_context(closing(sidescan)))
         stack.enter_context(threadpool_limits(1, "blas"))  # in a user's program, BLAS threads would only spin
         folder = stack.enter_context(closing(OutputFolder(output, dive_id, settings)))
         folder.manager.store.state[RECORDING] = str(path.resolve())
-        if dive.ping_count and not baseline:
-            folder.manager.note("the sidescan was not used: give --baseline")
         _search(dive, pipelines, folder, faults, progress)
         remarks = folder.manager.remarks()
         if folder.set_aside:
@@ -104,7 +100,7 @@ def build_baseline(
             if not dive.ping_count:
                 raise DiveError(f"{path} holds no sidescan")
             recording = Recording(built, new_dive_id())
-            with closing(SidescanPipeline(model, settings, faults.add, recording=recording)) as pipeline:
+            with closing(SidescanPipeline(model, settings, faults.add, recording=recording, search=False)) as pipeline:
                 _record(dive, pipeline, faults, progress)
                 if lack := pipeline.end():
                     raise DiveError(f"{path}: {str(faults) or lack}")

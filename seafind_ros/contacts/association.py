@@ -152,6 +152,9 @@ class Association:
     def _continued(self, known: Contact, new: Contact, source: str, time_s: float) -> Contact:
         """A sighting belongs to the contact's last pass while that is in view, and otherwise begins another."""
         passes, earlier = max(known.passes, new.passes), known.evidence[source].sightings
+        if new.kind == "target" and new.is_located:  # A wreck's first parts may be reported before its whole is seen.
+            length_m = max(one.box.size_m[0] for one in new.evidence[source].sightings)
+            known = replace(known, evidence=known.evidence | {source: known.evidence[source].as_parts(length_m)})
         if earlier and known.id in self.in_view and not new.id:
             evidence = new.evidence[source]
             sightings = tuple(replace(one, pass_s=earlier[-1].pass_s) for one in evidence.sightings)

@@ -19,6 +19,8 @@ COINCIDENCE = 2.0  # log odds, for two sensors that agree on a place
 # The chance that the camera shows no hint of an object in full view: one that it saw moments ago, and any other.
 OVERLOOKED_AT_ONCE, OVERLOOKED = 0.0001, 0.03
 LIKELY_POINTS = 128  # equally likely places of the object, over its uncertainty ellipse
+PART = 0.4  # of a target's length
+CUT_PICTURE_PENALTY = 100.0  # any whole view makes a better picture than any cut one
 SURE, HOPELESS = 0.9, 0.1
 
 
@@ -46,6 +48,7 @@ class Evidence:
     is_cut: bool = False  # in that observation
     size_m: tuple[float, float] | None = None
     patch: Patch | None = None
+    height_m: float | None = None
 
     @cached_property
     def passes(self) -> list[Pass]:
@@ -54,14 +57,23 @@ class Evidence:
             by_start[sighting.pass_s].append(sighting)
         return [Pass(tuple(sightings)) for sightings in by_start.values()]
 
+    def as_parts(self, length_m: float) -> "Evidence":
+        """With each sighting that is far shorter than this taken for a part of the object."""
+        sightings = tuple(replace(one, cut=one.cut or one.box.size_m[0] < PART * length_m) for one in self.sightings)
+        if not all(one.cut for one in sightings):
+            return self
+        return replace(self, sightings=sightings, picture_rank=self.picture_rank - CUT_PICTURE_PENALTY)
+
     def joined(self, other: "Evidence") -> "Evidence":
         patches = [patch for patch in (self.patch, other.patch) if patch]
+        best = max(self, other, key=lambda evidence: evidence.picture_rank)
         return replace(
-            max(self, other, key=lambda evidence: evidence.picture_rank),
+            best,
             sightings=thinned(self.sightings + other.sightings),
             count=self.count + other.count,
             score=max(self.score, other.score),
             log_odds=max(self.log_odds, other.log_odds),
+            height_m=best.height_m if best.height_m is not None else self.height_m or other.height_m,
             patch=max(patches, key=lambda patch: len(patch.png), default=None),  # the one that shows the most
         )
 
@@ -99,6 +111,10 @@ class Contact:
     @property
     def is_judged(self) -> bool:
         return bool(self.verdict or self.note or self.label or self.judged_ms)
+
+    @property
+    def height_m(self) -> float | None:
+        return next((own.height_m for own in self.evidence.values() if own.height_m is not None), None)
 
     def sightings(self, source: str | None = None) -> int:
         """By one source, or by all."""

@@ -8,7 +8,7 @@ from math import inf
 
 from seafind_ros.contacts.association import Association
 from seafind_ros.contacts.clearing import clear
-from seafind_ros.contacts.contact import Contact, Evidence, State
+from seafind_ros.contacts.contact import CUT_PICTURE_PENALTY, Contact, Evidence, State
 from seafind_ros.contacts.placement import Placed, place
 from seafind_ros.contacts.sightings import Sighting
 from seafind_ros.contacts.store import Store
@@ -21,7 +21,6 @@ from seafind_ros.core.settings import Settings
 from seafind_ros.geometry.coverage import CELL_M, Cells, Cover, Coverage, in_words
 from seafind_ros.navigation.navigator import Navigator
 
-CUT_PICTURE_PENALTY = 100.0  # any whole view makes a better picture than any cut one
 REMEMBERED = 8000  # results, since after a restart the other nodes send their recent ones again
 MAX_NOTES = 200
 GAPS = {
@@ -158,6 +157,11 @@ class ContactManager:
         return ", ".join(parts)
 
     @property
+    def is_first_survey(self) -> bool:
+        """Whether the sidescan had no baseline, so that its ground was searched for targets and not compared."""
+        return self.tally["first_survey"] > 0
+
+    @property
     def lacks_fix(self) -> bool:
         """Whether contacts that have a place in odometry have none on the Earth."""
         is_fixed = self.navigator.georeference.plane is not None
@@ -172,11 +176,13 @@ class ContactManager:
         if self.lacks_fix:
             remarks.append("contacts have no latitude or longitude: there was no fix, and navigation.datum is not set")
         if self.tally["swaths"]:
-            remarks.append(in_words(self.coverage["sidescan"].areas_m2()))
+            remarks.append(in_words(self.coverage["sidescan"].areas_m2(), compared=not self.is_first_survey))
         return list(dict.fromkeys(remarks))
 
     def _is_reported(self, contact: Contact) -> bool:
         if contact.state == "tentative":
+            if contact.kind == "target" and not contact.cleared:  # It has passed a threshold of its own.
+                return True
             return contact.confidence >= self.settings.contacts.min_confidence
         return contact.state == "confirmed"
 
@@ -211,4 +217,5 @@ class ContactManager:
             is_cut=observation.cut,
             size_m=observation.size_m,
             patch=observation.patch,
+            height_m=observation.height_m,
         )

@@ -14,6 +14,7 @@ from seafind_ros.navigation.georeference import Georeference, Uncertainty
 PASS_OVER_S = 4.0
 GATE_SIGMAS, CROSS_SIGMAS = 3.5, 3.0
 LENGTH_RATIO, LENGTH_SLACK_M = 1.4, 0.06
+LENGTH_RATIOS, ROUGH_RATIO = {"camera": LENGTH_RATIO}, 2.5  # by source; an echo's length changes with the aspect
 CROSS_RATIO = 3.5  # between sensors, since the sidescan's lengths are rough and take in the shadow
 CREDIBLE = 0.25  # the confidence that the closer look needs, to be taken for what another sensor saw
 # How many neighbours an object has for each square of its own length. At this, none that lies three lengths away is
@@ -122,7 +123,8 @@ def _across_passes(
         return -inf
     # The two passes whose navigation is most alike say the most. If one pass saw both, there are two objects.
     first, second = min(pairs, key=lambda pair: pair[0].relative_sigma_m(pair[1]))
-    if not lengths_agree([(look.box.size_m[0], look.cut) for look in (first, second)], LENGTH_RATIO):
+    ratio = LENGTH_RATIOS.get(source, ROUGH_RATIO)
+    if not lengths_agree([(look.box.size_m[0], look.cut) for look in (first, second)], ratio):
         return -inf
     length_m = max(first.box.size_m[0], second.box.size_m[0], LENGTH_SLACK_M)
     own_m = hypot(first.first.own_sigma_m, second.first.own_sigma_m, OUTLINE_SIGMA * length_m)
@@ -136,7 +138,7 @@ def _across_passes(
         return -inf
 
     appearance = appearance_log_odds(one.contact.evidence[source].patch, other.contact.evidence[source].patch)
-    if gap_m > max_drift_m and appearance <= 0:
+    if gap_m > max_drift_m + 2 * own_m and appearance <= 0:
         return -inf
     density = sum(_gaussian(gap_m, hypot(relative_m / factor, own_m)) for factor in (1, BETTER_THAN_STATED)) / 2
     pattern = PATTERN_LOG_ODDS * _shifted_alike(first, second, source, neighbours)

@@ -19,14 +19,15 @@ class Patch:
 
 @dataclass(frozen=True, kw_only=True)
 class Observation:
-    kind: str = "anomaly"  # or appeared, or disappeared
+    kind: str = "anomaly"  # or target, appeared or disappeared
     score: float  # on the detector's own scale
     log_odds: float  # that there is an object, by this sighting alone
-    reason: str = ""  # the camera's: made, novel or both. The sidescan's: image or objects.
+    reason: str = ""  # the camera's: made, novel or both. The sidescan's: shadow, image or objects.
 
     box: SeabedBox | None = None  # in the local frame; None without a pose
     shared_sigma_m: float = 0.0  # the part of the box's sigma that is fixed to the vehicle, and so shared by a pass
     size_m: tuple[float, float] | None = None  # length and width
+    height_m: float | None = None  # from its shadow
     cut: bool = False  # by the edge of the view, so that the size is only a least size
     earth: EarthBox | None = None  # as it was known then; None without a fix or a datum
     baseline: EarthBox | None = None  # a change's place in the baseline's navigation

@@ -83,6 +83,7 @@ class SwathResult:
     offset_m: tuple[float, float] | None = None  # east and north, from the present navigation to the baseline's
     observations: tuple[Observation, ...] = ()
     remarks: tuple[str, ...] = ()
+    is_first_survey: bool = False  # with no baseline, so that ground is searched for targets and not compared
 
     @property
     def navigation_ns(self) -> int:
@@ -93,7 +94,7 @@ class SwathResult:
         return self.stamp_ns, self.side, self.alignment_confidence
 
     def tally(self) -> Counter[str]:
-        return Counter(swaths=1)
+        return Counter(swaths=1, first_survey=int(self.is_first_survey))
 
     def may_be_vehicle(self, _observation: Observation) -> bool:
         return False

@@ -126,6 +126,9 @@ class SidescanSettings(Group):
         default="seafind", description="difference is the sidescan paper's."
     )
     min_confidence: Number = Field(default=0.5, ge=0.1, lt=1, description="How sure the detector must be of a change.")
+    targets_with_baseline: bool = Field(
+        default=False, description="Report targets as well as changes. With no baseline, targets are always reported."
+    )
     false_targets_per_ha: Number = Field(
         default=0.75,
         ge=0.01,
@@ -143,7 +146,7 @@ class SidescanSettings(Group):
         le=0.5,
         description="Size of a pixel on the ground. The networks find objects 5 to 60 pixels long.",
     )
-    paused: bool = Field(default=False, description="Compare and record nothing, as in transit and descent.")
+    paused: bool = Field(default=False, description="Search and record nothing, as in transit and descent.")
     frequency_khz: Number = Field(
         default=0.0,
         ge=0,

@@ -160,7 +160,7 @@ def _areas_m2(counts: Array) -> Counter[Cover]:
     return Counter({cover: round(counts[cover] * CELL_M**2) for cover in Cover})
 
 
-def in_words(areas_m2: Counter[Cover]) -> str:
+def in_words(areas_m2: Counter[Cover], *, compared: bool = True) -> str:
     reasons = {
         Cover.NO_BASELINE: "seen in one dive only",
         Cover.NADIR: "at nadir",
@@ -169,4 +169,6 @@ def in_words(areas_m2: Counter[Cover]) -> str:
     }
     left = areas_m2.total() - areas_m2[Cover.COMPARED]
     parts = ", ".join(f"{areas_m2[cover]} m² {text}" for cover, text in reasons.items() if areas_m2[cover])
-    return f"{areas_m2[Cover.COMPARED]} m² was compared, and {left} m² was not" + f": {parts}" * bool(parts)
+    done = "compared" if compared else "searched for targets"
+    text = f"{areas_m2[Cover.COMPARED]} m² was {done}, and {left} m² was not"
+    return f"{text}: {parts}" if parts else text

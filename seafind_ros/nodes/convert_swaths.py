@@ -1,6 +1,6 @@
 """Between a swath's result and the message that carries it."""
 
-from math import isnan, nan
+from math import inf, isnan, nan
 
 import cv2
 import numpy as np
@@ -36,6 +36,7 @@ def change_array(swath: SwathResult, odometry: OdometryFrame) -> ChangeArray:
     return ChangeArray(
         header=header,
         port=swath.side == "left",
+        first_survey=swath.is_first_survey,
         changes=[_change(observation, header, odometry) for observation in swath.observations],
         alignment_confidence=swath.alignment_confidence,
         offset_east_m=east_m,
@@ -62,6 +63,7 @@ def swath_result(message: ChangeArray, odometry: OdometryFrame) -> SwathResult:
         offset_m=None if isnan(message.offset_east_m) else (message.offset_east_m, message.offset_north_m),
         observations=tuple(_observation(change, odometry) for change in message.changes),
         remarks=tuple(message.remarks),
+        is_first_survey=message.first_survey,
     )
 
 
@@ -93,6 +95,7 @@ def _change(observation: Observation, header: Header, odometry: OdometryFrame) -
         score=observation.score,
         method=observation.reason,
         length_m=observation.box.size_m[0] if observation.box else nan,
+        height_m=nan if observation.height_m is None else observation.height_m,
         seabed=odometry.box_message(observation.box, observation.earth),
         shared_sigma_m=observation.shared_sigma_m,
         baseline=baseline_message(observation.baseline),
@@ -102,7 +105,8 @@ def _change(observation: Observation, header: Header, odometry: OdometryFrame) -
 
 def _observation(change: Change, odometry: OdometryFrame) -> Observation:
     box, baseline = odometry.box(change.seabed), earth_box(change.baseline)
-    if not (box and baseline and change.kind in ("appeared", "disappeared")):
+    is_change = baseline and change.kind in ("appeared", "disappeared")
+    if not (box and (is_change or change.kind == "target")):
         raise MessageError("a change lacks a position or a kind")
     check_numbers([change.score, change.shared_sigma_m])
     return Observation(
@@ -113,6 +117,7 @@ def _observation(change: Change, odometry: OdometryFrame) -> Observation:
         box=box,
         shared_sigma_m=change.shared_sigma_m,
         size_m=box.size_m,
+        height_m=change.height_m if change.kind == "target" and 0 <= change.height_m < inf else None,
         earth=earth_box(change.seabed),
         baseline=baseline,
         thumbnail=bytes(change.thumbnail),

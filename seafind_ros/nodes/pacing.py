@@ -197,12 +197,12 @@ class _Frames:
 
 
 class _Swaths:
-    """A swath is owed for ground that was swept, unless the node is paused or has no baseline to compare it with."""
+    """A swath is owed for ground that was swept, unless the node is paused."""
 
     def __init__(self, node: Node, max_lead_m: float) -> None:
         self._max_lead_m, self._name = max_lead_m, node.resolve_topic_name(SIDESCAN)
         self._steps: deque[tuple[int, float]] = deque()  # each unanswered ping's stamp, and the run since the last
-        self._lead_m, self._comparing = 0.0, True
+        self._lead_m, self._is_searching = 0.0, True
         self._here_m: Array | None = None
         self._pinged_at_m: Array | None = None
         node.create_subscription(ChangeArray, "changes", self._note_answer, SWATHS_QOS)
@@ -214,7 +214,7 @@ class _Swaths:
         elif isinstance(record, Ping) and self._here_m is not None:
             step_m = 0.0 if self._pinged_at_m is None else dist(self._here_m, self._pinged_at_m)
             self._pinged_at_m = self._here_m
-            if self._comparing and 0 < step_m < JUMP_M:
+            if self._is_searching and 0 < step_m < JUMP_M:
                 self._steps.append((record.stamp_ns, step_m))
                 self._lead_m += step_m
 
@@ -228,9 +228,7 @@ class _Swaths:
     def _note_health(self, diagnostics: DiagnosticArray) -> None:
         for status in diagnostics.status:
             if status.name == self._name:
-                figures = {pair.key: pair.value for pair in status.values}
-                has_baseline = figures.get("baseline_distance_m") != ""
-                self._comparing = has_baseline and "detection is paused" not in status.message
-        if not self._comparing:
+                self._is_searching = "detection is paused" not in status.message
+        if not self._is_searching:
             self._steps.clear()
             self._lead_m = 0.0

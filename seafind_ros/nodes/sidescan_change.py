@@ -1,4 +1,4 @@
-"""The sidescan_change node: pings and navigation in, changes out; and the next baseline, if asked."""
+"""The sidescan_change node: pings and navigation in, targets or changes out; and the next baseline, if asked."""
 
 import time
 from dataclasses import replace
@@ -22,7 +22,7 @@ from seafind_ros.sidescan.pipeline import Recording, SidescanPipeline
 from seafind_ros.sources.channels import NAVIGATION, SONARS
 
 MAX_QUEUED = 64
-DROPPED = "swaths were dropped, and their ground was not compared"
+DROPPED = "swaths were dropped, and their ground was not searched"
 
 
 class SidescanChange(DetectingNode):
@@ -39,8 +39,8 @@ class SidescanChange(DetectingNode):
             Path(path).expanduser().resolve() if path else None
             for path in (self.options.baseline, self.options.record_baseline, self.options.sidescan_model)
         )
-        if earlier == following:
-            raise SettingsError("sidescan_change needs baseline, record_baseline or both, and they must differ")
+        if earlier and earlier == following:
+            raise SettingsError("baseline and record_baseline must differ")
         recording = Recording(following, self.dive) if following else None
         self.pipeline = SidescanPipeline(model, self.settings, self.fault, earlier, recording)
         if following and self.pipeline.unrecorded and not is_full(following):

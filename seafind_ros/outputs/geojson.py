@@ -35,6 +35,7 @@ COLUMNS = {
         ("TEXT", "first_seen last_seen map_frame"),
         ("REAL", "map_x_m map_y_m"),
         ("TEXT", "merged_ids dive note verdict class judged_at machine_state"),
+        ("REAL", "height_m"),
     )
     for name in names.split()
 }
@@ -91,6 +92,7 @@ def contact_feature(placed: Placed, manager: ContactManager) -> Feature:
         judgement.label,
         _time_text(judgement.time_ms),
         replace(contact, verdict=None).state if contact.verdict else contact.state,
+        None if contact.height_m is None else round(contact.height_m, 2),
     )
     return {
         "type": "Feature",
@@ -103,6 +105,7 @@ def contact_feature(placed: Placed, manager: ContactManager) -> Feature:
 def coverage_features(manager: ContactManager) -> Iterator[Feature]:
     """The swept ground by what became of it, in the present dive's navigation."""
     for sensor in SOURCES:
+        compares = sensor == "sidescan" and not manager.is_first_survey
         for cells, time_s in manager.ground(sensor):
             earth = manager.navigator.georeference.transform(time_s)
             for cover, smallest_m, mask in _parts(sensor, cells):
@@ -112,7 +115,7 @@ def coverage_features(manager: ContactManager) -> Iterator[Feature]:
                     "geometry": {"type": "MultiPolygon", "coordinates": patches} if patches else None,
                     "properties": {
                         "sensor": sensor,
-                        "cover": "searched" if (sensor, cover) == ("camera", Cover.COMPARED) else cover.name.lower(),
+                        "cover": "searched" if cover == Cover.COMPARED and not compares else cover.name.lower(),
                         "searched": cover == Cover.COMPARED,
                         "smallest_m": smallest_m,
                         "area_m2": int(mask.sum()) * CELL_M**2,

@@ -249,7 +249,7 @@ def test_launch_files_run_to_a_clean_ctrl_c(rig, short_bag, file):
     params.write_text("/**: {ros__parameters: {camera: {backlog_s: 60.0}}}")  # so that a slow machine drops nothing
     arguments = [f"namespace:={rig.namespace}", f"output:={rig.folder / 'out'}", f"params_file:={params}"]
     if file == "replay.launch.py":
-        arguments.append(f"bag:={short_bag}")
+        arguments += [f"bag:={short_bag}", "targets:=true"]
     else:
         arguments += ["left:=port/image", "odometry:=ins"]
         remaps = (
@@ -262,6 +262,7 @@ def test_launch_files_run_to_a_clean_ctrl_c(rig, short_bag, file):
     launch = rig.spawn("launch", ["ros2", "launch", "seafind_ros", file, *arguments])
     rig.until(lambda: rig.health("contacts").get("frames") == "11")
     assert rig.stop(launch) == 0
+    assert ("sidescan_change" in rig.log("launch")) == ("targets:=true" in arguments)
     assert max(errors_m(SHORT, contacts(rig.folder / "out"))) < 0.05
     assert "ERROR" not in rig.log("launch")
     assert "Traceback" not in rig.log("launch")
@@ -283,9 +284,20 @@ def test_the_sidescan_node_gives_the_changes_of_the_benchmark_survey(rig, data, 
     assert len(assert_sidescan_node_equals_replay(rig, data / "sidescan/survey/after.xtf", survey_baseline)) >= 5
 
 
+def test_with_no_baseline_the_sidescan_node_gives_the_targets_of_a_replay(rig):
+    recording.write_bag(sonar_survey(STAYS[:1], line_length_m=24), rig.folder / "bag")
+    (expected,) = assert_sidescan_node_equals_replay(rig, rig.folder / "bag", None)
+    (stored,) = contacts(rig.folder / "out")
+    assert stored["kind"] == "target"
+    assert stored["height_m"] == pytest.approx(expected["height_m"], abs=0.02)
+    assert "compared" not in covered_m2(rig.folder / "out")
+
+
 def assert_sidescan_node_equals_replay(rig, dive, baseline, **parameters):
     offline = replay(dive, rig.folder / "offline", baseline=baseline)
-    nodes = [rig.start("sidescan_change", baseline=baseline, **parameters), rig.start("contacts")]
+    if baseline:
+        parameters["baseline"] = baseline
+    nodes = [rig.start("sidescan_change", **parameters), rig.start("contacts")]
     heard = rig.listen(ChangeArray, "changes")
     rig.play(dive)
     rig.until(

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from helpers import GONE, NEW, STAYS, assert_changes, contacts, metres_between, rows, sonar_survey
 
-from seafind_ros.core.errors import BaselineError, DiveError
+from seafind_ros.core.errors import BaselineError
 from seafind_ros.replay import build_baseline, replay
 from seafind_ros.simulation import recording
 from seafind_ros.simulation.recording import true_position, write_bag
@@ -125,8 +125,6 @@ def test_wrong_baselines_are_named(baseline, tmp_path):
     fault = replay(tmp_path / "repeat", tmp_path / "out", baseline=baseline).fault
     assert fault == "the baseline is of another place: this dive came no nearer than 11.1 km"
     assert "compared" not in areas_m2(tmp_path)
-    with pytest.raises(DiveError, match="give --baseline"):
-        replay(tmp_path / "repeat", tmp_path / "out")
     newer = shutil.copytree(baseline, tmp_path / "newer")
     with closing(sqlite3.connect(newer / "baseline.sqlite")) as db:
         db.execute("PRAGMA user_version = 7")

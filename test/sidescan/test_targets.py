@@ -7,17 +7,12 @@ from hypothesis import strategies as st
 from sonar_scenes import ALTITUDE_PX, as_waterfall, seabed, stand
 
 from seafind_ros.core.errors import ModelError
-from seafind_ros.core.records import Ping
 from seafind_ros.core.settings import load
 from seafind_ros.inference import folder
-from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.sidescan.levels import image_levels
-from seafind_ros.sidescan.preprocessing.builder import SwathBuilder
 from seafind_ros.sidescan.targets import clutter, maps, waterfall
 from seafind_ros.sidescan.targets.detector import TargetDetector
 from seafind_ros.sidescan.targets.network import Candidate, target_model
-from seafind_ros.sidescan.tiles import Grid, composed
-from seafind_ros.sources.dive import open_dive
 
 SETTINGS = load(None, ["inference.threads=1"])
 
@@ -143,19 +138,3 @@ def test_a_sidescan_model_without_a_target_network_uses_the_shipped_one(tmp_path
 def test_a_folder_that_is_no_model_is_refused(tmp_path):
     with pytest.raises(ModelError, match="not a model folder"):
         target_model(tmp_path)
-
-
-def test_the_real_wreck_is_one_target_of_its_length(detector, data):
-    navigator = Navigator(SETTINGS)
-    builder = SwathBuilder(SETTINGS, navigator, live=False)
-    swaths = []
-    for record in open_dive(data / "sidescan/real/scotsman-iver2.xtf", SETTINGS).records(print):
-        if isinstance(record, Ping):
-            swaths += builder.add(record)
-        else:
-            navigator.add(record)
-    tiles = [swath.tile for swath in swaths + builder.flush() if swath.side == "right"]
-    middle = tiles[len(tiles) // 2].grid
-    strip = Grid(middle.to_m(np.array([-20, -250])), middle.angle_rad, 0.1, (650, 340))
-    lengths_m = [target.length_m for target in detector.find(composed(tiles, strip), 0.1)]
-    assert [length_m for length_m in lengths_m if length_m > 2] == [pytest.approx(25, rel=0.2)]

@@ -70,22 +70,37 @@ class TargetDetector:
         """Where shadows may fall any way."""
         return self._search(raster, resolution_m, MOSAIC_LOOKS_RAD)
 
+    def find_at_level(self, level: Array, resolution_m: float, scale: int) -> list[Target]:
+        """In one level of a pyramid alone, with x running away from the sonar. Places are in its own pixels."""
+        found = self._at_level(level, scale, resolution_m / scale, (0.0,))
+        return [_measured(candidate, resolution_m) for candidate in each_once(found)]
+
+    def retune(self, settings: Settings) -> None:
+        self._false_per_ha = settings.sidescan.false_targets_per_ha
+
     def _search(self, raster: Array, resolution_m: float, looks_rad: Sequence[float]) -> list[Target]:
-        false_per_px = self._false_per_ha * resolution_m**2 / M2_PER_HA
         found: list[Candidate] = []
         for scale, level in _pyramid(raster, resolution_m):
-            shortest_px = MIN_COARSE_LENGTH_PX if scale > 1 else 0
-            # Each level has a ninth of the pixels of the one below, and is allowed a third of its false alarms.
-            own = [
-                candidate.enlarged(scale)
-                for block in product(*(spans(side, CORE_PX) for side in level.shape))
-                for candidate in self._in_block(level, block, looks_rad, false_per_px * scale)
-                if candidate.length_px >= shortest_px
-            ]
+            own = self._at_level(level, scale, resolution_m, looks_rad)
             # Coarse before fine, so that a wreck takes in its own parts.
-            found = sorted(own, key=lambda candidate: -candidate.score) + found
+            found = [candidate.enlarged(scale) for candidate in own] + found
         targets = [_measured(candidate, resolution_m) for candidate in each_once(found)]
         return sorted(targets, key=lambda target: -target.log_odds)
+
+    def _at_level(self, level: Array, scale: int, finest_m: float, looks_rad: Sequence[float]) -> list[Candidate]:
+        """The strongest first."""
+        if not level.any():
+            return []
+        # Each level has a ninth of the pixels of the one below, and is allowed a third of its false alarms.
+        false_per_px = self._false_per_ha * finest_m**2 / M2_PER_HA * scale
+        shortest_px = MIN_COARSE_LENGTH_PX if scale > 1 else 0
+        found = [
+            candidate
+            for block in product(*(spans(side, CORE_PX) for side in level.shape))
+            for candidate in self._in_block(level, block, looks_rad, false_per_px)
+            if candidate.length_px >= shortest_px
+        ]
+        return sorted(found, key=lambda candidate: -candidate.score)
 
     def _in_block(
         self, level: Array, core: tuple[slice, ...], looks_rad: Sequence[float], false_per_px: float
@@ -109,12 +124,18 @@ class TargetDetector:
         return [peak for peak in placed if (peak.centre_px >= low_px).all() and (peak.centre_px < high_px).all()]
 
 
+def scales(resolution_m: float) -> list[int]:
+    """Of each level of the pyramid, up to the one that holds the longest targets."""
+    found = [1]
+    while found[-1] * maps.PYRAMID_STEP * resolution_m * MIN_COARSE_LENGTH_PX <= MAX_LENGTH_M:
+        found.append(found[-1] * maps.PYRAMID_STEP)
+    return found
+
+
 def _pyramid(raster: Array, resolution_m: float) -> Iterator[tuple[int, Array]]:
-    scale = 1
-    yield scale, raster
-    while min(raster.shape) >= maps.PYRAMID_STEP * MIN_COARSE_LENGTH_PX:
-        scale *= maps.PYRAMID_STEP
-        if scale * resolution_m * MIN_COARSE_LENGTH_PX > MAX_LENGTH_M:
+    yield 1, raster
+    for scale in scales(resolution_m)[1:]:
+        if min(raster.shape) < maps.PYRAMID_STEP * MIN_COARSE_LENGTH_PX:
             return
         # In strips, since the base may be on disk and larger than memory.
         strip_px = 32 * maps.PYRAMID_STEP
