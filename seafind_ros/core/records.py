@@ -70,7 +70,6 @@ class Ping(Timed):
     first: int
     step_m: float | None
     altitude_m: float | None
-    heading_is_course: bool = False  # the log had no heading, so the sonar may point well to one side of it
 
 
 @dataclass(frozen=True)
@@ -82,6 +81,7 @@ class Odometry(Timed):
     quaternion: Array  # x, y, z, w
     variance_m2: float | None = None  # of the position, on its worse horizontal axis
     velocity_m_s: Array | None = None  # in the vehicle's frame
+    heading_is_course: bool = False  # a log had no heading, so the sonar may point well to one side of this
 
 
 @dataclass(frozen=True)

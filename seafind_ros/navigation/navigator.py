@@ -59,6 +59,7 @@ class _Pose:
     position_m: Array  # in the local frame, with odometry's own z
     quaternion: Array  # as odometry gave it
     local_from_odometry: PlanarTransform
+    heading_is_course: bool
 
 
 class Navigator:
@@ -127,6 +128,13 @@ class Navigator:
         """The vehicle's heading as a unit, or 0 where it is not known."""
         pose = self.local_from_body(stamp_ns)
         return 0j if pose is None else _forward(pose)
+
+    def heading_is_course(self, stamp_ns: int) -> bool:
+        found = self.poses.around(stamp_ns)
+        if found is None:
+            return False
+        before, after, fraction = found
+        return (after if round(fraction) else before).heading_is_course
 
     def odometry_from_local(self, time_s: float = inf) -> Array:
         """To odometry's frame as it stood at this moment, or stands now, read as east, north and up."""
@@ -407,7 +415,7 @@ class Navigator:
         segment = self.state.continuity.segment(time_s)
         local_m = segment.local_from_odometry(complex(*position_m[:2].tolist()))
         in_local_m = np.array([local_m.real, local_m.imag, position_m[2] + segment.rise_m])
-        pose = _Pose(in_local_m, odometry.quaternion, segment.local_from_odometry)
+        pose = _Pose(in_local_m, odometry.quaternion, segment.local_from_odometry, odometry.heading_is_course)
         self.poses.add(odometry.stamp_ns, pose)
         return pose
 

@@ -21,6 +21,7 @@ from seafind_ros.sources.channels import (
     Message,
 )
 from seafind_ros.sources.images import ImageFile
+from seafind_ros.sources.messages import COURSE_RAD2
 
 NOMINAL_HEIGHT_PX = 12_000  # a calibration record holds at any size
 
@@ -60,7 +61,8 @@ def _mount(mount: Mount) -> Message:
 
 def _odometry(odometry: Odometry, header: Any) -> Message:
     pose = Fields(pose=Fields(position=_vector(odometry.position_m), orientation=_vector(odometry.quaternion)))
-    pose.covariance = np.eye(6).ravel() * (odometry.variance_m2 or 0.0)
+    yaw_rad2 = COURSE_RAD2 if odometry.heading_is_course else 0.0
+    pose.covariance = np.diag([odometry.variance_m2 or 0.0] * 3 + [0, 0, yaw_rad2]).ravel()
     twist = Fields(
         twist=Fields(linear=_vector(np.zeros(3) if odometry.velocity_m_s is None else odometry.velocity_m_s))
     )

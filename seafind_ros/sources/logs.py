@@ -14,7 +14,7 @@ import numpy as np
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import DiveError, MessageError
 from seafind_ros.core.limits import LONGEST_RANGE_M
-from seafind_ros.core.records import LOGGED_BODY, SECOND_NS, Record
+from seafind_ros.core.records import LOGGED_BODY, SECOND_NS, Odometry, Record
 from seafind_ros.core.settings import Settings
 from seafind_ros.sources.channels import FIX, ODOMETRY, PINGS
 from seafind_ros.sources.log_entries import LoggedFix, LoggedPing, LogReader
@@ -70,12 +70,13 @@ class SonarLog:
             stamp_ns = _next_stamp_ns(ping.fix.time_ns, stamp_ns)
             rotation = attitude(degrees(self._track.heading_rad[index]), ping.pitch_deg, ping.roll_deg)
             position_m = self._track.position_m[index]
-            yield from self._plane.records(stamp_ns, position_m, ping.depth_m, rotation, self._sigma_m(index))
+            for record in self._plane.records(stamp_ns, position_m, ping.depth_m, rotation, self._sigma_m(index)):
+                if isinstance(record, Odometry):
+                    yield replace(record, heading_is_course=bool(self._track.from_course[index]))
+                else:
+                    yield record
             try:
-                for side in both_sides(
-                    stamp_ns, LOGGED_BODY, (ping.port, ping.starboard), ping.range_m, ping.altitude_m
-                ):
-                    yield replace(side, heading_is_course=bool(self._track.from_course[index]))
+                yield from both_sides(stamp_ns, LOGGED_BODY, (ping.port, ping.starboard), ping.range_m, ping.altitude_m)
             except MessageError as error:
                 report(f"{PINGS.topic}: {error}")
 

@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import MessageError
 from seafind_ros.core.records import (
+    LOGGED_BODY,
     SECOND_NS,
     WORKING_PX,
     Altitude,
@@ -44,6 +45,7 @@ from seafind_ros.sources.lenses import Intrinsics
 
 FURTHEST_M = 2e7  # beyond any place on Earth
 UNKNOWN_M2 = 9e4  # an odometry variance from here up only says that it is not known
+COURSE_RAD2 = 0.1  # the variance of yaw by which a played log says that its heading is only its course
 STATUS_NO_FIX = -1
 WATER_TRACKING = 2  # a DVL's velocity_mode
 
@@ -143,6 +145,7 @@ def _odometry(message: Message) -> Iterator[Record]:
         *_pose(pose.position, pose.orientation, "an odometry message"),
         variance_m2=variance_m2 if variance_m2 and variance_m2 < UNKNOWN_M2 else None,
         velocity_m_s=velocity_m_s,
+        heading_is_course=body_frame_id == LOGGED_BODY and bool(body.pose.covariance[-1] >= COURSE_RAD2),
     )
 
 

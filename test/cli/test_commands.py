@@ -34,7 +34,7 @@ def test_a_folder_gives_boxes_in_original_pixels_and_names_stay_text(tmp_path, p
     small, large = rows(tmp_path / "out/detections.csv")
     assert small["frame"] == f"./{names[0]}"
     assert small["latitude"] == ""
-    assert contacts(tmp_path / "out") == []
+    assert {contact["latitude"] for contact in contacts(tmp_path / "out")} == {None}
     assert float(large["x1"]) == pytest.approx(3 * float(small["x1"]), rel=0.02)
     assert "<b>.png" not in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 

@@ -23,9 +23,9 @@ def swath(crab_deg, heading_is_course):
     for index in range(120):
         east_m = 14 + index / 10
         x, y = (10 * (east_m + GROUND_M * np.cos(look_rad))).astype(int), (10 * GROUND_M * np.sin(look_rad)).astype(int)
-        navigator.add(odometry(index / 10, (east_m, 0, -10), (0, 0, 0, 1)))
+        navigator.add(odometry(index / 10, (east_m, 0, -10), (0, 0, 0, 1), heading_is_course=heading_is_course))
         samples = SEABED[y, x] * (GROUND_M > 0)
-        builder.add(Ping("left", index * SECOND_NS // 10, "base_link", samples, 0, 0.05, 5.0, heading_is_course))
+        builder.add(Ping("left", index * SECOND_NS // 10, "base_link", samples, 0, 0.05, 5.0))
     return builder.flush()[0]
 
 

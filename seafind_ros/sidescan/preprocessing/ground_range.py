@@ -94,7 +94,14 @@ class SlantRangeCorrector:
         look_rad = float(np.arctan2(forward[1], forward[0])) + to_the_side_rad
         shared_sigma_m = self._navigator.shared_sigma_m(ping, mount, len(intensity) * resolution_m / 2)
         return GroundRangePing(
-            ping.side, ping.stamp_ns, foot_m, look_rad, intensity, nadir_px, ping.heading_is_course, shared_sigma_m
+            ping.side,
+            ping.stamp_ns,
+            foot_m,
+            look_rad,
+            intensity,
+            nadir_px,
+            self._navigator.heading_is_course(ping.stamp_ns),
+            shared_sigma_m,
         )
 
     def _altimeter_m(self, ping: Ping, pose: Array, sonar: Array) -> float | None:
