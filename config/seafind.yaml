@@ -134,6 +134,8 @@
       min_confidence: 0.5
       # The most drift between two passes over which sightings are joined by their positions alone.
       max_drift_m: 2.0
+      # A site's folder, to sort the contacts into new and known by.
+      site: ""
 
     revisit:
       # Height above the seabed for the camera.

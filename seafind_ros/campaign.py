@@ -1,4 +1,4 @@
-"""Many dives at once: on this machine's cores or on a Dask cluster, and then as one report."""
+"""Many dives at once: on this machine's cores or on a Dask cluster, and then into a site and its report."""
 
 import hashlib
 import json
@@ -15,23 +15,18 @@ from threading import Thread
 
 from seafind_ros.contacts.store import stored_dive
 from seafind_ros.core.dives import new_dive_id
-from seafind_ros.core.errors import OutputError, SeafindError
+from seafind_ros.core.errors import SeafindError
 from seafind_ros.core.files import set_aside, write_whole
 from seafind_ros.core.progress import Progress, silent
 from seafind_ros.core.settings import Settings, changed
 from seafind_ros.inference.session import cores
-from seafind_ros.outputs.exports import EXPORTS, write_exports
 from seafind_ros.outputs.fingerprint import fingerprint
-from seafind_ros.outputs.folder import RESULTS, open_dive_results
-from seafind_ros.outputs.merging import merged
-from seafind_ros.outputs.ownership import claimed, refuse_foreign
-from seafind_ros.outputs.report import REPORT, write_report
-from seafind_ros.outputs.sheet import Sheet, dive_sheet
+from seafind_ros.outputs.folder import RESULTS
+from seafind_ros.outputs.ownership import refuse_foreign
+from seafind_ros.outputs.site import DIVES, DONE, JOINT_RESULTS, open_site
 from seafind_ros.replay import replay
 from seafind_ros.sources.dive import open_dive
 
-DONE, DIVES = "done.json", "dives"
-JOINT_RESULTS = (*EXPORTS, REPORT)
 CONNECT_S = 10
 
 
@@ -102,43 +97,44 @@ def run_campaign(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Campaign:
-    """Each dive gets a folder under dives/. One that is finished, and whose input is unchanged, is not run again."""
-    folders = _folders(dives, output.resolve() / DIVES)
-    workers = min(workers or cores(), len(folders))
+    """Add dives to the site in `output`. One that is finished, and whose input is unchanged, is not run again."""
+    workers = min(workers or cores(), len({dive.resolve() for dive in dives}))
     settings = _sharing_cores(settings or Settings(), workers)
     model, baseline, sidescan_model = (path and path.resolve() for path in (model, baseline, sidescan_model))
-    for folder in folders.values():
-        refuse_foreign(folder, (*RESULTS, DONE))
 
-    with claimed(output, JOINT_RESULTS):
+    with open_site(output) as site:
+        site.take_in_dives()  # first, so that what is there keeps its ids and names
         jobs = []
-        for dive, folder in folders.items():
+        for dive, folder in _folders(dives, output.resolve() / DIVES, site.recordings_by_name()).items():
+            refuse_foreign(folder, (*RESULTS, DONE))
             digest = fingerprint(dive, (model, baseline, sidescan_model), settings)
             jobs.append(Job(dive, folder, model, baseline, sidescan_model, settings, digest))
-        # This comes first, so that a campaign that is killed leaves no earlier report to be taken for its own.
+        # A campaign that is killed must leave no earlier report to be taken for its own.
         set_aside((output / name for name in JOINT_RESULTS), output, f"before-{new_dive_id()}")
         waiting = [job for job in jobs if not job.done()]
         finished = _on_cluster(waiting, scheduler) if scheduler else _on_cores(waiting, workers)
         with closing(finished):
             failures = dict(next(finished) for _ in progress(range(len(waiting)), "Dives"))
-        sheets, faults = _collect(jobs, failures)
-        views, cards, features = merged(sheets, {name: fault for name, fault in faults.items() if name not in sheets})
-        write_exports(features, output)
-        write_report(f"Campaign {output.resolve().name}", views, cards, output)
-    remarks = {name: sheet.view["remarks"] for name, sheet in sheets.items()}
-    return Campaign(len(jobs) - len(waiting), faults, remarks)
+        site.take_in_dives()
+        site.faults |= _faults(jobs, failures, site.faults)
+        remarks = site.write()
+    return Campaign(len(jobs) - len(waiting), site.faults, remarks)
 
 
-def _folders(dives: Sequence[Path], parent: Path) -> dict[Path, Path]:
-    """Each dive's output folder. Dives of the same name are told apart by a digest of their paths."""
+def _folders(dives: Sequence[Path], parent: Path, recordings: dict[str, Path]) -> dict[Path, Path]:
+    """Each dive's output folder. Dives of the same name are told apart by a digest of their paths.
+
+    `recordings` are those of the site's dives, by folder. One that has moved keeps its folder.
+    """
     paths = dict.fromkeys(dive.resolve() for dive in dives)
-    counts = Counter(path.stem.lower() for path in paths)
+    names = {path: name for name, path in recordings.items() if path.exists()}
+    counts = Counter(names.get(path, path.stem).lower() for path in paths | names)
     folders = {}
     for path in paths:
-        name = path.stem
-        if counts[name.lower()] > 1:
-            name += f"-{hashlib.sha256(bytes(path)).hexdigest()[:6]}"
-        folders[path] = parent / name
+        name = f"{path.stem}-{hashlib.sha256(bytes(path)).hexdigest()[:6]}"
+        if counts[path.stem.lower()] == 1 and not (parent / name).exists():
+            name = path.stem
+        folders[path] = parent / names.get(path, name)
     return folders
 
 
@@ -148,23 +144,18 @@ def _sharing_cores(settings: Settings, workers: int) -> Settings:
     return changed(settings, {"inference.threads": max(cores() // workers, 1)})
 
 
-def _collect(jobs: list[Job], failures: dict[str, str]) -> tuple[dict[str, Sheet], dict[str, str]]:
-    """The sheet of each dive that has a result, and the fault of each that has one."""
-    sheets, faults = {}, {}
+def _faults(jobs: list[Job], failures: dict[str, str], unread: dict[str, str]) -> dict[str, str]:
+    """By dive. `unread` says why the site could not read a dive's results."""
+    faults = {}
     for job in jobs:
         done = job.done()
         if done is None:
             faults[job.name] = failures.get(job.name) or "its result is not where this machine can see it"
-            continue
-        if done.fault:
+        elif job.name in unread:
+            faults[job.name] = f"{unread[job.name]}; delete {job.folder / DONE} to have it run again"
+        elif done.fault:
             faults[job.name] = done.fault
-        try:
-            manager = open_dive_results(job.folder)
-            with closing(manager.store):
-                sheets[job.name] = dive_sheet(manager)
-        except OutputError as error:
-            faults[job.name] = f"{error}; delete {job.folder / DONE} to have it run again"
-    return sheets, faults
+    return faults
 
 
 def _on_cores(jobs: list[Job], workers: int) -> Generator[tuple[str, str], None, None]:

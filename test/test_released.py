@@ -142,3 +142,27 @@ def test_a_review_outlasts_a_new_run_whether_or_not_it_was_stored(released, rele
     now = {contact["note"]: contact for contact in contacts(out) if contact["verdict"] == "accepted"}
     assert metres_between(place(now["stored"]), place(then[0])) < 0.1
     assert metres_between(place(now["unstored"]), place(then[1])) < 0.1
+
+
+def test_a_campaign_becomes_a_site_and_loses_no_verdict(released_seafind, short_bag, tmp_path):
+    """One review was stored in a dive that was then run again, and the other was only exported."""
+    again, site = shutil.copytree(short_bag, tmp_path / "again"), tmp_path / "site"
+    released_seafind("run", short_bag, again, "--jobs", "1", "-o", site)
+
+    def review(name, contact, verdict):
+        judged = {"dive": contact["dive"], "id": contact["id"], "verdict": verdict, "note": name}
+        (tmp_path / name).write_text(json.dumps({"format_version": 1, "contacts": [judged]}))
+        return tmp_path / name
+
+    box, _ = sorted(contacts(site / "dives/again"), key=lambda contact: contact["longitude"])
+    _, ring = sorted(contacts(site / "dives/dive"), key=lambda contact: contact["longitude"])
+    released_seafind("report", site / "dives/again", "--review", review("stored", box, "accepted"))
+    (site / "dives/again/done.json").unlink()
+    released_seafind("run", short_bag, again, "--jobs", "1", "-o", site)
+
+    assert seafind("run", again, "-o", site).returncode == 0
+    assert seafind("report", site, "--review", review("exported", ring, "accepted")).returncode == 0
+    found = sorted(contacts(site), key=lambda contact: contact["longitude"])
+    assert [contact["note"] for contact in found] == ["stored", "exported"]
+    assert [contact["verdict"] for contact in found] == ["accepted", "accepted"]
+    assert [contact["site_status"] for contact in found] == ["known", "known"]

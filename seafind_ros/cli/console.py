@@ -75,7 +75,9 @@ def show_contacts(output: Path) -> None:
     from seafind_ros.outputs.report import REPORT
 
     contacts = [feature["properties"] for feature in json.loads((output / CONTACTS).read_bytes())["features"]]
-    columns = ("id", "kind", "state", "latitude", "longitude", "sigma_m", "length_m", "confidence")
+    columns: tuple[str, ...] = ("id", "kind", "state", "latitude", "longitude", "sigma_m", "length_m", "confidence")
+    if any(contact["site_status"] for contact in contacts):
+        columns += ("site_status",)
     _OUT.print(f"Contacts: {len(contacts)}")
     if contacts:
         table(columns, ([contact[column] for column in columns] for contact in contacts[:MAX_ROWS]))

@@ -19,16 +19,18 @@ def run(
     sidescan_model: SonarModel = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Dives to run at once: one for each core.")] = None,
     scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address, to run the dives there.")] = None,
+    site: Annotated[bool, typer.Option("--site", help="Make the output a site, even of one dive.")] = False,
     config: Config = None,
     overrides: Overrides = None,
 ) -> None:
-    """Search a recorded dive, or several as one campaign."""
+    """Search a recorded dive. Several make a site, to which later ones can be added."""
     from seafind_ros.cli.console import progress, show, show_campaign
     from seafind_ros.core.settings import load
+    from seafind_ros.outputs.site import is_site
     from seafind_ros.replay import replay
 
     settings = load(config, overrides)
-    if len(dives) == 1 and not scheduler:
+    if len(dives) == 1 and not (scheduler or site or is_site(output)):
         show(replay(dives[0], output, model, settings, progress, baseline, sidescan_model))
         return
     from seafind_ros.campaign import run_campaign

@@ -22,7 +22,7 @@ SAME_WATER_NS = 5 * SECOND_NS  # what the camera saw so lately, it would see aga
 # A sunflower spiral, spaced so that each point stands for an equal share of a round Gaussian.
 _ORDER = np.arange(LIKELY_POINTS)
 _SPIRAL = np.sqrt(-2 * np.log(1 - (_ORDER + 0.5) / LIKELY_POINTS)) * np.exp(2.399963j * _ORDER)
-_SPREAD = np.column_stack([_SPIRAL.real, _SPIRAL.imag])
+SPREAD = np.column_stack([_SPIRAL.real, _SPIRAL.imag])
 
 
 def clear(association: Association, georeference: Georeference, frame: FrameResult, time_s: float) -> None:
@@ -51,7 +51,7 @@ def _cleared(contact: Contact, estimate: Estimate, covariance_m2: Array, frame: 
     was_just_seen = frame.source in contact.evidence and abs(frame.stamp_ns - contact.last_ns) < SAME_WATER_NS
     if not frame.is_clear or (length_m < (frame.smallest_m or 0) and not was_just_seen):
         return 0
-    points_m = centre_m + _SPREAD @ np.linalg.cholesky(covariance_m2).T
+    points_m = centre_m + SPREAD @ np.linalg.cholesky(covariance_m2).T
     seen = depth_inside(np.array(frame.ground)[:, :2], points_m) > min(length_m / 2, INSET_M)
     for east_m, north_m, radius_m in frame.uncleared:
         seen &= np.linalg.norm(points_m - (east_m, north_m), axis=1) > radius_m + length_m / 2 + INSET_M

@@ -13,6 +13,7 @@ from seafind_ros.core.observations import Patch
 from seafind_ros.geometry.boxes import EarthBox
 
 State = Literal["tentative", "confirmed", "dismissed"]
+SiteStatus = Literal["new", "known", "gone", "unsure"]
 
 BY_SIGHTINGS = 0.92  # log odds for each factor of e in their number, from a fit as in benchmarks/whole_dives.py
 COINCIDENCE = 2.0  # log odds, for two sensors that agree on a place
@@ -79,6 +80,16 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class AtSite:
+    """What a site's catalogue says of a contact."""
+
+    status: SiteStatus
+    id: int = 0  # the site's, if it is known
+    verdict: State | None = None
+    label: str = ""
+
+
+@dataclass(frozen=True)
 class Contact:
     id: int
     evidence: dict[str, Evidence]  # by source
@@ -95,6 +106,7 @@ class Contact:
     label: str = ""  # the operator's own class
     judged_ms: tuple[int, ...] = ()  # the time of each judgement that a person has given, with the standing one last
     sent: tuple[str, float, float] | None = None  # state, latitude and longitude in its last acoustic report
+    site: AtSite | None = None  # None unless the dive was given a site
 
     @cached_property
     def best(self) -> Evidence:
@@ -132,9 +144,13 @@ class Contact:
 
     @property
     def state(self) -> State:
-        """Without a verdict, it takes a second pass or a second sensor to confirm, and a second look to dismiss."""
-        if self.verdict:
-            return self.verdict
+        """A verdict on this dive outranks the site's, and that outranks the evidence."""
+        site_verdict = self.site.verdict if self.site else None
+        return self.verdict or site_verdict or self.machine_state
+
+    @property
+    def machine_state(self) -> State:
+        """It takes a second pass or a second sensor to confirm, and a second look to dismiss."""
         if self.passes > 1 and self.confidence >= SURE:
             return "confirmed"
         return "dismissed" if self.cleared and self.confidence < HOPELESS else "tentative"
@@ -161,4 +177,5 @@ class Contact:
             label=self.label or other.label,
             judged_ms=tuple(sorted({*self.judged_ms, *other.judged_ms})),
             sent=min(self, other, key=lambda one: one.id or inf).sent,
+            site=max(filter(None, (self.site, other.site)), key=lambda site: site.id > 0, default=None),
         )

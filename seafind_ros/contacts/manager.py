@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from math import inf
+from typing import Protocol
 
 from seafind_ros.contacts.association import Association
 from seafind_ros.contacts.clearing import clear
@@ -40,6 +41,14 @@ GAPS = {
 }
 
 
+class Watch(Protocol):
+    """Follows the contacts as they are made. site/watch.py compares them with a site's."""
+
+    def update(self, time_s: float) -> None: ...
+
+    def review(self) -> None: ...
+
+
 class ContactManager:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.settings = store, settings
@@ -53,6 +62,8 @@ class ContactManager:
         self.tally = Counter[str](store.state.get("tally", {}))  # frames by status, and boxes by what they lack
         self.notes = dict.fromkeys(store.state.get("notes", ()))  # what the pipelines have remarked
         self.adopted: dict[int, int] = dict(store.state.get("adopted", ()))  # contact ids, by observation
+        self.watch: Watch | None = None
+        self.gone: list[int] = store.state.get("gone", [])  # a site's objects that were looked for in vain
         self.seabed_up_m = 0.0  # as the camera last saw it
         self._known = dict.fromkeys(store.recent(REMEMBERED // 2))
 
@@ -84,11 +95,15 @@ class ContactManager:
             self.seabed_up_m = result.ground[0][2]
             clear(self.association, self.navigator.georeference, result, time_s)
         self.association.settle(time_s)
+        if self.watch:
+            self.watch.update(time_s)
 
     def settle(self) -> None:
         """At the end of a dive, or when the sensors fall silent."""
         self.navigator.flush()
         self.association.settle()
+        if self.watch:
+            self.watch.review()
 
     def note(self, *remarks: str) -> None:
         for remark in remarks:
@@ -122,6 +137,7 @@ class ContactManager:
             "tally": self.tally,
             "notes": list(self.notes),
             "adopted": list(self.adopted.items()),
+            "gone": self.gone,
             "in_view": list(association.in_view.items()),
         }
         self.store.state |= {source: coverage.counts.tolist() for source, coverage in self.coverage.items()}
@@ -136,7 +152,7 @@ class ContactManager:
 
     def ranked(self, *, every: bool = False) -> list[Contact]:
         """The contacts that we stand behind, or `every` one; best first."""
-        contacts = [contact for contact in self.association.contacts.values() if every or self._is_reported(contact)]
+        contacts = [contact for contact in self.association.contacts.values() if every or self.is_reported(contact)]
         return sorted(contacts, key=lambda one: (one.state == "dismissed", -one.confidence, -one.best.score, one.id))
 
     def ground(self, source: str) -> Iterator[tuple[Cells, float]]:
@@ -177,14 +193,23 @@ class ContactManager:
             remarks.append("contacts have no latitude or longitude: there was no fix, and navigation.datum is not set")
         if self.tally["swaths"]:
             remarks.append(in_words(self.coverage["sidescan"].areas_m2(), compared=not self.is_first_survey))
-        return list(dict.fromkeys(remarks))
+        return list(dict.fromkeys([*remarks, *self._site_remarks()]))
 
-    def _is_reported(self, contact: Contact) -> bool:
+    def is_reported(self, contact: Contact) -> bool:
         if contact.state == "tentative":
             if contact.kind == "target" and not contact.cleared:  # It has passed a threshold of its own.
                 return True
             return contact.confidence >= self.settings.contacts.min_confidence
         return contact.state == "confirmed"
+
+    def _site_remarks(self) -> Iterator[str]:
+        contacts = self.association.contacts.values()
+        if rejected := sum(
+            one.state == "dismissed" and not one.verdict and bool(one.site and one.site.verdict) for one in contacts
+        ):
+            yield f"{rejected} contacts are dismissed, since the site has them as rejected"
+        if self.gone:
+            yield f"the site's contacts {', '.join(map(str, self.gone))} were looked for and are gone"
 
     def _observe(self, result: Result, observation: Observation, time_s: float) -> None:
         self.tally["observations"] += 1

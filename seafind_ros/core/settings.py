@@ -266,6 +266,7 @@ class ContactSettings(Group):
         ge=0,
         description="The most drift between two passes over which sightings are joined by their positions alone.",
     )
+    site: str = Field(default="", description="A site's folder, to sort the contacts into new and known by.")
 
 
 class RevisitSettings(Group):

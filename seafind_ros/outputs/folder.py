@@ -23,6 +23,8 @@ from seafind_ros.outputs.ownership import claimed, refuse_foreign
 from seafind_ros.outputs.report import REPORT, write_report
 from seafind_ros.outputs.sheet import Embedding, by_components, dive_sheet
 from seafind_ros.outputs.tables import TABLES, Tables
+from seafind_ros.site.catalogue import Catalogue
+from seafind_ros.site.watch import SiteWatch
 
 SETTINGS, COVERAGE = "settings.yaml", "coverage.geojson"
 RESULTS = (*TABLES, *EXPORTS, COVERAGE, REPORT, SETTINGS, store.FILE)
@@ -42,11 +44,15 @@ class OutputFolder:
         self.path = path
         self.set_aside: Path | None = None
         self._lock: BaseFileLock | None = None
+        # This comes first, so that a site that cannot be read leaves the folder as it was.
+        site = Catalogue(Path(settings.contacts.site).expanduser()) if settings.contacts.site else None
         try:
             self.manager = ContactManager(self._open_store(dive), settings)
         except BaseException:
             self._unlock()
             raise
+        if site:
+            self.manager.watch = SiteWatch(site, self.manager)
         self._tables = Tables(path)
         self._features = Renderings(self.manager, lambda placed: as_text(contact_feature(placed, self.manager)))
         self._settings: Settings | None = None  # as last written

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
 
@@ -18,6 +17,7 @@ from seafind_ros.geometry.boxes import EarthBox
 from seafind_ros.geometry.coverage import CELL_M, Cells, Cover
 from seafind_ros.navigation.georeference import EarthTransform
 from seafind_ros.review.judgements import judgement_of
+from seafind_ros.review.ledger import Judgement
 
 Feature = dict[str, Any]
 # Each property of a contact, in order, with its type in a GeoPackage.
@@ -36,6 +36,8 @@ COLUMNS = {
         ("REAL", "map_x_m map_y_m"),
         ("TEXT", "merged_ids dive note verdict class judged_at machine_state"),
         ("REAL", "height_m"),
+        ("INTEGER", "site_id"),
+        ("TEXT", "site_status history"),
     )
     for name in names.split()
 }
@@ -64,7 +66,6 @@ def contact_feature(placed: Placed, manager: ContactManager) -> Feature:
     covariance_m2 = (
         [None] * 3 if placed.covariance_m2 is None else placed.covariance_m2.ravel()[[0, 3, 1]].round(5).tolist()
     )
-    judgement = judgement_of(contact)
     values = (
         contact.id,
         contact.kind,
@@ -87,18 +88,27 @@ def contact_feature(placed: Placed, manager: ContactManager) -> Feature:
         map_y_m,
         list(contact.merged_ids),
         manager.store.dive,
-        contact.note,
-        judgement.verdict,
-        judgement.label,
-        _time_text(judgement.time_ms),
-        replace(contact, verdict=None).state if contact.verdict else contact.state,
+        *judgement_properties(judgement_of(contact)).values(),
+        contact.machine_state,
         None if contact.height_m is None else round(contact.height_m, 2),
+        contact.site.id or None if contact.site else None,
+        contact.site.status if contact.site else None,
+        None,  # only a site has a history
     )
     return {
         "type": "Feature",
         "id": contact.id,
         "geometry": {"type": "Polygon", "coordinates": _rings([np.array(earth.corners)])} if earth else None,
         "properties": dict(zip(COLUMNS, values, strict=True)),
+    }
+
+
+def judgement_properties(judgement: Judgement) -> dict[str, Any]:
+    return {
+        "note": judgement.note,
+        "verdict": judgement.verdict,
+        "class": judgement.label,
+        "judged_at": _time_text(judgement.time_ms),
     }
 
 

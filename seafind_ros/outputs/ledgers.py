@@ -8,6 +8,7 @@ from pathlib import Path
 from seafind_ros.core.errors import ContactError, DiveError, SettingsError
 from seafind_ros.outputs.folder import rewriting, write_results
 from seafind_ros.outputs.sheet import Embedding, by_components, dive_sheet
+from seafind_ros.outputs.site import is_site, open_site
 from seafind_ros.review.dive import RECORDING, DiveJudgements
 from seafind_ros.review.ledger import Contents, Ledger, Recording
 from seafind_ros.review.verdicts import Judged, read_review, review_of
@@ -16,6 +17,11 @@ from seafind_ros.review.verdicts import Judged, read_review, review_of
 @contextmanager
 def open_ledger(folder: Path) -> Iterator[Ledger]:
     """The folder is locked until it is closed."""
+    if is_site(folder):
+        with open_site(folder) as site:
+            site.take_in_dives()
+            yield site
+        return
     with rewriting(folder) as manager:
         manager.settle()
         ledger = DiveLedger(manager, folder)

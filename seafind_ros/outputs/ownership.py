@@ -24,6 +24,7 @@ SIGNATURES = {
     "settings.yaml": rb"(?ms)^camera:\n.*^contacts:\n.*^density:\n.*^inference:\n.*^topics:\n",
     # A store that is damaged past recognition counts too, since it must not keep a vehicle from diving.
     "dive.sqlite": rb"CREATE TABLE dive \(id TEXT NOT NULL, |\A(?!SQLite format 3)",
+    "site.sqlite": rb"CREATE TABLE site \(id TEXT NOT NULL\)",
     "done.json": rb'\A\{"fingerprint": ',
     "changes.csv": rb"\Ax,y,kind,score,length_m,method",
     "tiles.csv": rb"\Ax0,y0,x1,y1,alignment_confidence,",

@@ -59,7 +59,12 @@ function sightings(card) {
 }
 
 function cardName(card) {
-  return card.id === null ? card.frames[0] : `${card.label ?? card.id} ${card.kind}`;
+  return card.id === null ? card.frames[0] : `${card.id} ${card.kind}`;
+}
+
+function atSite(card) {
+  const history = card.history ?? (card.site_id ? `contact ${card.site_id} of the site` : "to the site");
+  return card.site_status ? html("p", {}, html("b", {}, card.site_status), ` · ${history}`) : html("p", {}, history);
 }
 
 function describe(card) {
@@ -75,7 +80,7 @@ function describe(card) {
     html("p", {}, `${size(card)} · ${depth(card)} · ${sightings(card)}`),
     reason,
   ];
-  if (data.dives.length > 1 && card.dives) lines.push(html("p", {}, card.dives.join(", ")));
+  if (card.site_status || card.history) lines.push(atSite(card));
   return lines;
 }
 

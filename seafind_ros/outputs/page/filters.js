@@ -11,7 +11,7 @@ let alikeTo = null; // the card by whose looks the others are sorted
 
 function searchedText(card) {
   const { label, note } = card.judgement;
-  return [cardName(card), label, note, ...(card.dives ?? [])].join(" ").toLowerCase();
+  return [cardName(card), label, note, card.site_status, ...(card.dives ?? [])].join(" ").toLowerCase();
 }
 
 function unlikeness(card) {

@@ -1,0 +1,1 @@
+"""A site: the lasting catalogue of the objects that several dives have seen."""
