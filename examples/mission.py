@@ -64,6 +64,7 @@ class PickChange(Step):
             if (
                 contact.kind == "appeared"
                 and contact.state == Contact.TENTATIVE
+                and contact.site_status in ("", "new")  # it is empty unless the nodes were given a site
                 and contact.id not in self.mission.visited
             ):
                 self.mission.target = contact.id

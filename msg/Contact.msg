@@ -32,3 +32,10 @@ builtin_interfaces/Time first_seen
 builtin_interfaces/Time last_seen
 # Its best picture, as JPEG. Only the list service fills this in.
 uint8[] thumbnail
+
+# Empty unless contacts.site is set. Otherwise new, known, or unsure: while it is in view, before there is a fix, and
+# where it may be one of the site's contacts but cannot be told from a neighbour.
+string site_status
+# If it is known: its lasting id in the site, and the class that an operator gave it. Otherwise 0, and empty.
+uint32 site_id
+string site_class

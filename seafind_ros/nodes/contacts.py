@@ -118,7 +118,10 @@ class Contacts(SeafindNode):
             warnings.append("contacts are not georeferenced: no fix yet, and navigation.datum is not set")
         if manager.tally["refused"]:
             errors.append("the limit on contacts is reached")
-        figures = {name: manager.tally[name] for name in ("frames", "swaths")} | {"sightings": manager.tally["placed"]}
+        figures: dict[str, object] = {name: manager.tally[name] for name in ("frames", "swaths")}
+        figures["sightings"] = manager.tally["placed"]
+        if manager.watch:
+            figures["gone"] = " ".join(map(str, manager.gone))
         return Health(warnings, errors, {**figures, "contacts": len(self._published or ()), "output": self.folder})
 
     def _is_silent(self) -> bool:

@@ -89,6 +89,7 @@ def baseline_message(earth: EarthBox | None) -> BoxMessage:
 def contact_message(placed: Placed, frame_id: str, settings: NavigationSettings, thumbnail: bytes = b"") -> Contact:
     contact = placed.contact
     length_m, width_m = placed.size_m or (nan, nan)
+    site = contact.site
     return Contact(
         id=contact.id,
         merged_ids=list(contact.merged_ids),
@@ -109,6 +110,9 @@ def contact_message(placed: Placed, frame_id: str, settings: NavigationSettings,
         first_seen=time_message(contact.first_ns),
         last_seen=time_message(contact.last_ns),
         thumbnail=byte_array(thumbnail),
+        site_status=site.status if site else "",
+        site_id=site.id if site else 0,
+        site_class=site.label if site else "",
     )
 
 
