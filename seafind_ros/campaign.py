@@ -26,6 +26,7 @@ from seafind_ros.outputs.ownership import refuse_foreign
 from seafind_ros.outputs.site import DIVES, DONE, JOINT_RESULTS, open_site
 from seafind_ros.replay import replay
 from seafind_ros.sources.dive import open_dive
+from seafind_ros.sources.names import printable
 
 CONNECT_S = 10
 
@@ -53,7 +54,7 @@ class Job:
 
     @property
     def name(self) -> str:
-        return self.folder.name
+        return printable(self.folder.name)
 
     def done(self) -> Done | None:
         """None unless the folder still holds the store of a finished run on the same input."""

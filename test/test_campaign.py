@@ -79,6 +79,17 @@ def test_a_dive_that_was_done_already_still_has_its_remarks(small_campaign):
     assert "pixels only" in " ".join(campaign.remarks["one"])
 
 
+def test_a_later_dive_of_the_same_name_joins_the_site_beside_the_first(small_campaign, tmp_path):
+    name, site = os.fsdecode(b"r\xe9cif"), tmp_path / "site"  # as an old archive spells it
+    first, second = (shutil.copytree(small_campaign[0] / "one", tmp_path / year / name) for year in ("2025", "2026"))
+    assert seafind("run", first, "--site", "-o", site).returncode == 0
+    (before,) = contacts(site)
+    assert seafind("run", second, "-o", site).returncode == 0
+    assert len(list(site.glob("dives/*/dive.sqlite"))) == 2
+    assert before in contacts(site)
+    assert run_campaign([second, first], site).resumed == 2
+
+
 @pytest.mark.parametrize("damaged", ["done.json", "dive.sqlite"])
 def test_a_dive_whose_record_is_damaged_is_not_done(small_campaign, tmp_path, damaged):
     folder = shutil.copytree(small_campaign[0] / "dives/one", tmp_path / "one")

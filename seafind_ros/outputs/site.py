@@ -21,6 +21,7 @@ from seafind_ros.site import catalogue
 from seafind_ros.site.catalogue import Catalogue
 from seafind_ros.site.intake import find_absences, take_in, take_in_adopted
 from seafind_ros.site.records import Run, SiteObject
+from seafind_ros.sources.names import printable
 
 DIVES, DONE = "dives", "done.json"
 JOINT_RESULTS = (*EXPORTS, REPORT)
@@ -55,9 +56,10 @@ class Site:
         _move_own_dive(self.folder)
         dives = [path for path in self.folder.glob(f"{DIVES}/*") if path.is_dir()]
         for dive in sorted(dives, key=self._start):
+            name = printable(dive.name)
             for folder in self._run_folders(dive):
-                with self._noting_faults(dive.name):
-                    self._take_in(dive.name, folder)
+                with self._noting_faults(name):
+                    self._take_in(name, folder)
         for run in self._standing_runs():
             if run.absent is None:
                 with self._noting_faults(run.name), self._opened(run.id) as manager:
@@ -66,8 +68,8 @@ class Site:
 
     def recordings_by_name(self) -> dict[str, Path]:
         """What each folder under dives/ was last searched from, where that is known."""
-        runs = [run for run in self._standing_runs() if self._folders[run.id].name == run.name]
-        return {run.name: Path(run.recording) for run in runs if run.recording}
+        runs = [run for run in self._standing_runs() if self._folders[run.id].parent.name == DIVES]
+        return {self._folders[run.id].name: run.recording_path for run in runs if run.recording_path}
 
     def judgements(self) -> dict[int, Judgement]:
         return {id_: known.judgement for id_, known in self.catalogue.objects.items() if known.judgement.is_given}
@@ -118,7 +120,7 @@ class Site:
         recordings = {}
         for run in self._standing_runs():
             with self._noting_faults(run.name), self._opened(run.id) as manager:
-                recordings[run.id] = Recording(Path(run.recording) if run.recording else None, manager.settings)
+                recordings[run.id] = Recording(run.recording_path, manager.settings)
         return recordings
 
     def write_results(self) -> list[str]:
@@ -150,7 +152,7 @@ class Site:
     def _take_in(self, name: str, folder: Path) -> None:
         path = folder / store.FILE
         run_id = stored_dive(folder)
-        if run_id is None and folder.name == name and path.exists():
+        if run_id is None and folder.parent.name == DIVES and path.exists():
             raise OutputError(f"cannot read the store {path}")
         if run_id is None or run_id in self._folders:
             return

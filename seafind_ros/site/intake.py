@@ -1,7 +1,9 @@
 """Takes a run's contacts into a site's catalogue."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from urllib.parse import quote
 
 from seafind_ros.contacts.contact import Contact
 from seafind_ros.contacts.manager import ContactManager
@@ -25,7 +27,8 @@ def take_in(catalogue: Catalogue, name: str, manager: ContactManager, earlier: I
     if store.dive in catalogue.runs:
         object_ids = _as_before(catalogue, manager)
     else:
-        run = Run(store.dive, name, len(catalogue.runs), store.first_stamp_ns(), store.state.get(RECORDING, ""))
+        recording = quote(os.fsencode(store.state.get(RECORDING, "")))  # a path need not be UTF-8
+        run = Run(store.dive, name, len(catalogue.runs), store.first_stamp_ns(), recording)
         found = {old.store.dive: _counterparts(catalogue, old, manager) for old in earlier}
         object_ids = _found_again(catalogue, run, found)
 

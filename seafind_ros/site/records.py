@@ -1,6 +1,9 @@
 """What a site's catalogue holds. All of it is stored, so a new field needs a default or a new format."""
 
+import os
 from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote_to_bytes
 
 from seafind_ros.contacts.contact import Contact
 from seafind_ros.contacts.matching import Look
@@ -15,10 +18,14 @@ class Run:
     name: str  # of the dive's folder
     order: int  # in which its dive joined the site
     first_ns: int
-    recording: str = ""  # the path of what was searched, if that is known
+    recording: str = ""  # the path of what was searched, if that is known, quoted as in a URL
     store_state: tuple[int, int] = (0, 0)  # the size and time of its store, when that was last read
     is_replaced: bool = False  # by a later run of the same dive
     absent: tuple[int, ...] | None = None  # the objects that it looked for in vain; None until that is worked out
+
+    @property
+    def recording_path(self) -> Path | None:
+        return Path(os.fsdecode(unquote_to_bytes(self.recording))) if self.recording else None
 
 
 @dataclass(frozen=True)
