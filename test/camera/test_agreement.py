@@ -57,7 +57,7 @@ def view(plate, east_m=0.0, *, seabed=0, navigation_error_m=0.0, time_s=0.0):
     pose = np.diag([1.0, -1, -1, 1])
     pose[:3, 3] = east_m + navigation_error_m, 0, ALTITUDE_M
     left = replace(TEMPLATE.left, stamp_ns=round(time_s * SECOND_NS))
-    stereo_frame = replace(TEMPLATE, left=left, right=None, rig=None, lens=LENS, map_from_camera=pose, seabed_m=None)
+    stereo_frame = replace(TEMPLATE, left=left, right=None, rig=None, lens=LENS, local_from_camera=pose, seabed_m=None)
     return DecodedFrame.of(showing(stereo_frame, cv2.cvtColor(grey.astype(np.uint8), cv2.COLOR_GRAY2BGR)), CAMERA)
 
 

@@ -31,7 +31,7 @@ def flight(steps_m, rate_hz=10, altitude_m=2.0, size_px=(612, 512)):
         pose = FIRST.local_from_camera.copy()
         pose[0, 3] += east_m
         left = replace(FIRST.left, stamp_ns=number * SECOND_NS // rate_hz, decode=lambda: Picture(PIXELS, size_px))
-        yield replace(FIRST, left=left, map_from_camera=pose, seabed_m=pose[:3, 3] - [0, 0, altitude_m])
+        yield replace(FIRST, left=left, local_from_camera=pose, seabed_m=pose[:3, 3] - [0, 0, altitude_m])
 
 
 def selected(frames, *, on_gpu=False, spare_views=np.inf, **values):
@@ -58,7 +58,7 @@ def test_every_place_is_seen_twice_and_every_frame_is_answered_in_order(steps_m,
     assert [decoded.stereo_frame.left.stamp_ns for decoded in decoded_frames] == [
         frame.left.stamp_ns for frame in frames
     ]
-    line_m = np.linspace(frames[0].map_from_camera[:2, 3], frames[-1].map_from_camera[:2, 3], 200)
+    line_m = np.linspace(frames[0].local_from_camera[:2, 3], frames[-1].local_from_camera[:2, 3], 200)
     possible = times_seen([DecodedFrame(frame) for frame in frames], line_m)
     searched = [decoded for decoded in decoded_frames if decoded.status == "searched"]
     assert (times_seen(searched, line_m) >= possible.clip(max=2)).all()
