@@ -9,7 +9,7 @@ from launch_ros.actions import Node
 
 from launch import Action, LaunchContext, LaunchDescription
 from seafind_ros.core.dives import new_dive_id
-from seafind_ros.core.settings import read_yaml
+from seafind_ros.core.parameter_files import read_yaml
 
 CONFIG = Path(__file__).parent.parent / "config"
 BASELINES = ("baseline", "record_baseline")

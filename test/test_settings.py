@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seafind_ros.core.errors import SettingsError
-from seafind_ros.core.settings import Settings, load, parse, read_yaml
+from seafind_ros.core.parameter_files import read_yaml
+from seafind_ros.core.settings import Settings, load, parse
 
 ROOT = Path(__file__).parent.parent
 

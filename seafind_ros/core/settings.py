@@ -5,11 +5,11 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
 from seafind_ros.core.errors import SettingsError
+from seafind_ros.core.parameter_files import flattened, read_yaml
 
 
 def _refuse_switch(value: object) -> object:
@@ -376,6 +376,8 @@ def parse(values: Mapping[str, Any]) -> tuple[Settings, NodeSettings]:
         if name in known:
             group, _, leaf = name.rpartition(".")
             groups.setdefault(group, {})[leaf] = value
+        elif value is None and name in Settings.model_fields:  # A group may be empty, but not a value.
+            continue
         elif name.partition(".")[0] not in ("use_sim_time", "start_type_description_service", "qos_overrides"):
             hint = "".join(f"; did you mean {close}?" for close in get_close_matches(name, known, 1))
             raise SettingsError(f"unknown setting {name}{hint}")
@@ -389,37 +391,8 @@ def parse(values: Mapping[str, Any]) -> tuple[Settings, NodeSettings]:
         raise SettingsError(f"impossible setting {name}{given}: {fault['msg'].removeprefix('Value error, ')}") from None
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, whose first value YAML would drop in silence."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:  # noqa: FBT001, FBT002
-        keys = [key.value for key, _ in node.value]
-        if repeated := [key for key in keys if keys.count(key) > 1]:
-            raise yaml.YAMLError(f"{repeated[0]} is given twice")
-        return super().construct_mapping(node, deep)
-
-
-def read_yaml(text: str | bytes, source: str) -> dict[str, Any]:
-    """Dotted settings from plain YAML, or from a ROS parameter file with a section for each node."""
-    try:
-        tree = yaml.load(text, _Loader) or {}  # noqa: S506 (a SafeLoader)
-    except yaml.YAMLError as error:
-        raise SettingsError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(tree, dict):
-        raise SettingsError(f"{source} should hold lines of the form 'name: value'")
-    return {name.rpartition("ros__parameters.")[2]: value for name, value in _flattened(tree, "")}
-
-
-def _flattened(tree: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    for name, value in tree.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{name}.")
-        elif value is not None or name not in Settings.model_fields:  # a group may be empty, but not a value
-            yield f"{prefix}{name}", value
-
-
 def changed(settings: Settings, values: Mapping[str, Any]) -> Settings:
-    return parse(dict(_flattened(settings.model_dump(exclude_none=True), "")) | dict(values))[0]
+    return parse(dict(flattened(settings.model_dump(exclude_none=True), "")) | dict(values))[0]
 
 
 def load(config: Path | None = None, overrides: list[str] | None = None) -> Settings:
