@@ -61,14 +61,16 @@ def run_dive(out, objects=range(4), *, frames=5, seed=0, placed=True, recording=
 
 
 @cache
-def _thumbnails(number, seed):
-    low, high = np.reshape(BOX_PX, (2, 2)) / SIZE_PX
-    return thumbnails(photograph(number, seed), np.eye(12, 16, dtype=np.float32), low, high)
+def _thumbnails(number, seed, box_px):
+    low, high = np.reshape(box_px, (2, 2)) / SIZE_PX
+    working = cv2.resize(photograph(number, seed), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return thumbnails(working, np.eye(12, 16, dtype=np.float32), low, high)
 
 
 def _observation(box, rarity, number, seed, fields):
-    thumbnail, heatmap = _thumbnails(number, seed)
-    return observation(box, rarity, thumbnail=thumbnail, heatmap=heatmap, box_px=BOX_PX, **fields)
+    fields = {"box_px": BOX_PX} | fields
+    thumbnail, heatmap = _thumbnails(number, seed, fields["box_px"])
+    return observation(box, rarity, thumbnail=thumbnail, heatmap=heatmap, **fields)
 
 
 def apply(out, *entries, keep=None):

@@ -9,7 +9,7 @@ from seafind_ros.core.errors import ContactError, DiveError, SettingsError
 from seafind_ros.outputs.folder import rewriting, write_results
 from seafind_ros.outputs.sheet import Embedding, by_components, dive_sheet
 from seafind_ros.outputs.site import is_site, open_site
-from seafind_ros.review.dive import RECORDING, DiveJudgements
+from seafind_ros.review.dive import DiveJudgements, recording_of
 from seafind_ros.review.ledger import Contents, Ledger, Recording
 from seafind_ros.review.verdicts import Judged, read_review, review_of
 
@@ -57,9 +57,7 @@ class DiveLedger(DiveJudgements):
         return Contents(sheet.view["name"], [sheet.view], sheet.cards, sheet.features + sheet.rejected)
 
     def recordings(self) -> dict[str, Recording]:
-        store = self.manager.store
-        path = Path(store.state[RECORDING]) if RECORDING in store.state else None
-        return {store.dive: Recording(path, self.manager.settings)}
+        return {self.manager.store.dive: recording_of(self.manager)}
 
     def write_results(self) -> list[str]:
         write_results(self.manager, self.folder, _best_embedding())

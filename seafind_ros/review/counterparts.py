@@ -4,6 +4,8 @@ An object is numbered by its contact's id, or if it is a box that made no contac
 """
 
 from collections import Counter, defaultdict
+from contextlib import suppress
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -12,26 +14,45 @@ from scipy.spatial import KDTree
 from seafind_ros.contacts.contact import Contact
 from seafind_ros.contacts.manager import ContactManager
 from seafind_ros.contacts.store import StoredBox
+from seafind_ros.core.errors import SeafindError
 from seafind_ros.core.records import SECOND_NS, is_dated, stamp_text
-from seafind_ros.review.ledger import BoxPx
+from seafind_ros.review.frames import reading_frames
+from seafind_ros.review.ledger import BoxPx, Recording
 
 MIN_OVERLAP = 0.3  # intersection over union
 MIN_CORRELATION = 0.6  # of two thumbnails of one object
+SAME_CUT_CORRELATION = 0.9  # of two thumbnails of one box
+SAMPLED_BOXES = 9
 COMPARED_PX = 16
 SAME_PASS_NS = 30 * SECOND_NS
 MIN_REACH_M = 0.3
 
 
-def counterparts(earlier: ContactManager, present: ContactManager) -> dict[int, int]:
-    """For each earlier object that was found again, the present one."""
-    return _by_time_and_place(earlier, present) | _by_boxes(earlier, present)
+def counterparts(earlier: ContactManager, present: ContactManager, *, same_frames: bool) -> dict[int, int]:
+    """For each earlier object that was found again, the present one. `same_frames` is False if that is not known."""
+    return _by_time_and_place(earlier, present) | _by_boxes(earlier, present, same_frames=same_frames)
+
+
+def shows_same_frames(earlier: ContactManager, recording: Recording) -> bool:
+    """Whether the earlier run's thumbnails can be cut from this recording's frames, whatever was found in them now."""
+    boxes = earlier.store.boxes()
+    if any(map(_is_own_stamp, boxes)):  # the stamps tell, and a bag would have to be read again
+        return False
+    sample = list(islice((box for box in boxes if earlier.store.pictures(box.number)[0]), SAMPLED_BOXES))
+    alike = 0
+    with reading_frames({"": recording}, [("", box.frame) for box in sample]) as frames:
+        for box in sample:
+            with suppress(SeafindError):
+                cut = frames.thumbnail(("", box.frame), box.box_px)
+                alike += _look_alike(earlier.store.pictures(box.number)[0], cut, min_correlation=SAME_CUT_CORRELATION)
+    return alike > len(sample) / 2
 
 
 def object_number(box: StoredBox, manager: ContactManager) -> int:
     return manager.association.find(box.contact).id if box.contact else -box.number
 
 
-def _by_boxes(earlier: ContactManager, present: ContactManager) -> dict[int, int]:
+def _by_boxes(earlier: ContactManager, present: ContactManager, *, same_frames: bool) -> dict[int, int]:
     """The same part of the same frame is the same object, whatever navigation says."""
     in_frame = defaultdict[str, list[StoredBox]](list)
     for box in present.store.boxes():
@@ -43,7 +64,7 @@ def _by_boxes(earlier: ContactManager, present: ContactManager) -> dict[int, int
             if (overlap := _overlap(old.box_px, new.box_px)) >= MIN_OVERLAP:
                 pair = object_number(old, earlier), object_number(new, present)
                 overlaps[pair] += round(100 * overlap)
-                if old.stamp_ns == new.stamp_ns and _is_own_stamp(new):
+                if same_frames or (old.stamp_ns == new.stamp_ns and _is_own_stamp(new)):
                     certain.add(pair)
     found: dict[int, int] = {}
     for (old_id, new_id), _ in overlaps.most_common():
@@ -94,7 +115,7 @@ def _thumbnail(number: int, manager: ContactManager) -> bytes:
     return manager.store.pictures(observation)[0]
 
 
-def _look_alike(*thumbnails: bytes) -> bool:
+def _look_alike(*thumbnails: bytes, min_correlation: float = MIN_CORRELATION) -> bool:
     pictures = [cv2.imdecode(np.frombuffer(one, np.uint8), cv2.IMREAD_GRAYSCALE) for one in thumbnails if one]
     small = [
         cv2.resize(picture, (COMPARED_PX, COMPARED_PX), interpolation=cv2.INTER_AREA)
@@ -103,4 +124,4 @@ def _look_alike(*thumbnails: bytes) -> bool:
     ]
     if len(small) < len(thumbnails):
         return False
-    return bool(cv2.matchTemplate(small[0], small[1], cv2.TM_CCOEFF_NORMED)[0, 0] >= MIN_CORRELATION)
+    return bool(cv2.matchTemplate(small[0], small[1], cv2.TM_CCOEFF_NORMED)[0, 0] >= min_correlation)

@@ -14,9 +14,9 @@ from seafind_ros.contacts import store
 from seafind_ros.contacts.manager import ContactManager
 from seafind_ros.contacts.store import Store, StoredBox, may_share_recording, stored_dive
 from seafind_ros.core.errors import ContactError, OutputError
-from seafind_ros.review.counterparts import counterparts, object_number
+from seafind_ros.review.counterparts import counterparts, object_number, shows_same_frames
 from seafind_ros.review.judgements import judgement_of, with_judgement
-from seafind_ros.review.ledger import DrawnBox, Judgement, OtherDiveError, Reference
+from seafind_ros.review.ledger import DrawnBox, Judgement, OtherDiveError, Recording, Reference
 
 # In the store's state: the path of what was searched; the runs that were inherited from; and for each of their
 # cards' keys, the number of the object now.
@@ -27,6 +27,11 @@ _DRAWN = TypeAdapter(DrawnBox)
 def card_key(dive: str, number: int) -> str:
     """Of an object, numbered as in counterparts.py. A browser keeps what it has not exported under this."""
     return f"{dive}/{number}" if number > 0 else f"{dive}/box{-number}"
+
+
+def recording_of(manager: ContactManager) -> Recording:
+    state = manager.store.state
+    return Recording(Path(state[RECORDING]) if RECORDING in state else None, manager.settings)
 
 
 def drawn_boxes(own: Store) -> list[DrawnBox]:
@@ -90,13 +95,20 @@ class DiveJudgements:
         self.commit()
 
     def _inherit_from(self, earlier: "DiveJudgements") -> None:
-        dive, found = earlier.manager.store.dive, counterparts(earlier.manager, self.manager)
-        recording = self._state.get(RECORDING)
-        if not (found or (recording and recording == earlier.manager.store.state.get(RECORDING))):
-            return  # another dive, whose frames have the same names
-        self._state[EARLIER_RUNS].append(dive)
-        self._state[FORMER_KEYS] |= {card_key(dive, old): found[new] for old, new in earlier.names() if new in found}
+        dive, recording = earlier.manager.store.dive, recording_of(self.manager)
+        same_frames = shows_same_frames(earlier.manager, recording)
+        found = counterparts(earlier.manager, self.manager, same_frames=same_frames)
+        # A run that found nothing can be known only by its path.
+        is_same_path = recording.path is not None and recording.path == recording_of(earlier.manager).path
+        if found or same_frames or (is_same_path and not earlier.manager.association.contacts):
+            self._state[EARLIER_RUNS].append(dive)
+            keys = {card_key(dive, old): found[new] for old, new in earlier.names() if new in found}
+            self._state[FORMER_KEYS] |= keys
+            self._take_judgements(earlier, found)
+        elif earlier.judgements() or earlier.drawn_boxes():
+            self.manager.note(f"the verdicts in {earlier.folder} stay there, since it shares no object with this run")
 
+    def _take_judgements(self, earlier: "DiveJudgements", found: dict[int, int]) -> None:
         judged, lost = self.judgements(), []
         for old_id, judgement in earlier.judgements().items():
             id_ = self._contact_id(found[old_id]) if old_id in found else 0

@@ -8,8 +8,8 @@ from urllib.parse import quote
 from seafind_ros.contacts.contact import Contact
 from seafind_ros.contacts.manager import ContactManager
 from seafind_ros.core.records import SECOND_NS
-from seafind_ros.review.counterparts import counterparts
-from seafind_ros.review.dive import RECORDING
+from seafind_ros.review.counterparts import counterparts, shows_same_frames
+from seafind_ros.review.dive import RECORDING, recording_of
 from seafind_ros.review.judgements import judgement_of
 from seafind_ros.review.ledger import Judgement
 from seafind_ros.site.absence import absent_objects
@@ -92,7 +92,8 @@ def _found_again(catalogue: Catalogue, run: Run, found: dict[str, list[tuple[int
 def _counterparts(catalogue: Catalogue, old: ContactManager, manager: ContactManager) -> list[tuple[int, int]]:
     """Contacts' ids, each with its object's. A box that made no contact becomes one, if its object was judged."""
     entries, pairs = catalogue.of_run(old.store.dive), []
-    for old_id, number in counterparts(old, manager).items():
+    same_frames = shows_same_frames(old, recording_of(manager))
+    for old_id, number in counterparts(old, manager, same_frames=same_frames).items():
         if old_id not in entries:
             continue
         object_id = entries[old_id].object_id

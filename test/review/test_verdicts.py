@@ -6,7 +6,7 @@ from base64 import b64encode
 
 import pytest
 from helpers import contacts
-from reviews import BOX_PX, apply, judged_frames, run_dive
+from reviews import BOX_PX, apply, judged_frames, run_dive, write_photographs
 
 from seafind_ros.core.errors import ContactError
 from seafind_ros.outputs.ledgers import open_ledger
@@ -156,3 +156,19 @@ def test_another_dive_with_the_same_file_names_inherits_nothing(tmp_path):
     apply(tmp_path, *(entry(dive, id_, "rejected") for id_ in (1, 2, 3, 4)), drawn(dive))
     run_dive(tmp_path, seed=1)
     assert judged_frames(tmp_path) == {}
+    assert "shares no object with this run" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_nor_does_another_dive_that_was_copied_to_the_same_path(tmp_path):
+    photographs, out = write_photographs(tmp_path / "card", 5), tmp_path / "out"
+    dive = run_dive(out, seed=1, recording=photographs)
+    apply(out, entry(dive, 1, "rejected"), drawn(dive))
+    run_dive(out, recording=photographs)
+    assert judged_frames(out) == {}
+
+
+def test_verdicts_follow_their_objects_when_another_model_boxes_them_differently(tmp_path):
+    out = tmp_path / "out"
+    apply(out, entry(run_dive(out, placed=False), 2, "rejected"))
+    run_dive(out, placed=False, recording=write_photographs(tmp_path / "reef", 5), box_px=(540.0, 400.0, 820.0, 600.0))
+    assert judged_frames(out) == {"1.jpg": "rejected"}

@@ -75,9 +75,9 @@ function describe(card) {
   if (card.id === null) return [html("p", {}, name, ` · score ${card.score.toFixed(1)} · no position`), reason];
   const state = card.near_miss ? "near miss" : MACHINE_STATES[card.machine_state];
   const lines = [
-    html("p", {}, name, ` · ${state} · confidence ${card.confidence.toFixed(2)}`),
+    html("p", {}, name, ` · confidence ${card.confidence.toFixed(2)}`),
     ...position(card),
-    html("p", {}, `${size(card)} · ${depth(card)} · ${sightings(card)}`),
+    html("p", {}, `${size(card)} · ${depth(card)} · ${sightings(card)} · ${state}`),
     reason,
   ];
   if (card.site_status || card.history) lines.push(atSite(card));
