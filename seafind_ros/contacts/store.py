@@ -176,8 +176,9 @@ class Store:
         return [StoredBox._make((*row, tuple(json.loads(box_px or "[0, 0, 0, 0]")))) for *row, box_px in rows]
 
     def observation(self, number: int) -> tuple[int, Observation]:
-        """One of the camera's, with its frame's stamp."""
-        query = "SELECT stamp_ns, json FROM observations JOIN frames ON frames.id = result WHERE observations.id = ?"
+        """With its frame's stamp, which is 0 if it is the sidescan's."""
+        query = """SELECT coalesce(stamp_ns, 0), json FROM observations LEFT JOIN frames ON frames.id = result
+                   WHERE observations.id = ?"""
         with self._guard("read"):
             ((stamp_ns, text),) = self._all(query, number)
             return stamp_ns, _OBSERVATION.validate_json(text)

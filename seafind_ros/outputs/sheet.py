@@ -17,6 +17,7 @@ from seafind_ros.contacts.manager import ContactManager
 from seafind_ros.contacts.placement import corrected
 from seafind_ros.contacts.store import Store
 from seafind_ros.core.arrays import Array
+from seafind_ros.core.errors import OutputError
 from seafind_ros.core.records import SECOND_NS, is_dated
 from seafind_ros.core.results import SOURCES, FrameResult
 from seafind_ros.geometry.plane import LocalPlane
@@ -26,6 +27,7 @@ from seafind_ros.review.counterparts import object_number
 from seafind_ros.review.dive import FORMER_KEYS, RECORDING, card_key, drawn_boxes
 from seafind_ros.review.judgements import judgement_of
 from seafind_ros.review.ledger import DrawnBox, Judgement
+from seafind_ros.sidescan.targets.snippets import reduction
 from seafind_ros.sources.names import printable
 
 MAX_TRACK_POINTS, MAX_SCORES, MAX_LATENTS, MAX_UNPLACED, MAX_CARDS = 4000, 1500, 1000, 1000, 5000
@@ -194,12 +196,24 @@ def _card(contact: Contact, feature: Feature, frames: _Frames, manager: ContactM
         "judgement": asdict(judgement_of(contact)),
         "frames": [name for _, name, *_ in boxes],
         "boxes": boxes,
-        "sonar_pixel_m": manager.settings.sidescan.resolution_m,
+        "sonar": _sonar_layout(contact, manager) if "sidescan" in pictures else None,
         "reason": frames.reasons.get(contact.id, ""),
         "picture": _text(picture),
         "heatmap": _text(heatmap),
         "passes": _text(pictures.get("sidescan", (b"",))[0]),
     }
+
+
+def _sonar_layout(contact: Contact, manager: ContactManager) -> dict[str, Any] | None:
+    """Whether the sidescan's picture is of one pass or two, and its scale. None if a full disk lost its observation."""
+    try:
+        _, shown = manager.store.observation(contact.evidence["sidescan"].picture)
+    except OutputError:
+        return None
+    pixel_m = manager.settings.sidescan.resolution_m
+    if shown.kind == "target" and shown.size_m:
+        pixel_m *= reduction(shown.size_m[0] / pixel_m)
+    return {"is_pair": shown.kind != "target", "pixel_m": pixel_m}
 
 
 def _box_cards(frames: _Frames, manager: ContactManager) -> list[dict[str, Any]]:

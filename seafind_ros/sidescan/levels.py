@@ -59,6 +59,13 @@ def for_display(levels: Array) -> Array:
     return (((levels - low) * 254 / max(high - low, 1) + 1).clip(1, 255) * (levels > 0)).astype(np.uint8)
 
 
+def thumbnail(levels: Array) -> bytes:
+    """A JPEG for people. Black would pass for shadow, so no data is blue."""
+    picture = cv2.cvtColor(for_display(levels), cv2.COLOR_GRAY2BGR)
+    picture[levels == 0] = (200, 140, 70)
+    return cv2.imencode(".jpg", picture)[1].tobytes()
+
+
 def grid(shape: tuple[int, ...]) -> Array:
     """The x and y of each pixel."""
     return cv2.merge(np.meshgrid(np.arange(shape[1], dtype=np.float32), np.arange(shape[0], dtype=np.float32)))

@@ -3,12 +3,18 @@
 import csv
 import os
 from base64 import b64encode
+from contextlib import closing
 
 import pytest
-from helpers import contacts
+from helpers import contacts, observation, odometry, settings
 from reviews import BOX_PX, apply, judged_frames, run_dive, write_photographs
 
+from seafind_ros.core.dives import new_dive_id
 from seafind_ros.core.errors import ContactError
+from seafind_ros.core.records import SECOND_NS
+from seafind_ros.core.results import SwathResult
+from seafind_ros.geometry.boxes import SeabedBox
+from seafind_ros.outputs.folder import OutputFolder
 from seafind_ros.outputs.ledgers import open_ledger
 from seafind_ros.review.verdicts import ConflictError
 
@@ -36,12 +42,10 @@ def test_the_table_tells_a_persons_verdict_from_the_machines_state(tmp_path):
     apply(tmp_path, entry(run_dive(tmp_path), 1, "accepted", 86_400_000, label="tyre"))
     with (tmp_path / "contacts.csv").open(encoding="utf-8-sig") as file:
         accepted, unjudged, *_ = csv.DictReader(file)
-    assert list(accepted.items())[-4:] == [
-        ("verdict", "accepted"),
-        ("class", "tyre"),
-        ("judged_at", "1970-01-02T00:00:00Z"),
-        ("machine_state", "tentative"),
-    ]
+    assert accepted["verdict"] == "accepted"
+    assert accepted["class"] == "tyre"
+    assert accepted["judged_at"] == "1970-01-02T00:00:00Z"
+    assert accepted["machine_state"] == "tentative"
     assert accepted["state"] == "confirmed"
     assert unjudged["verdict"] == ""
 
@@ -172,3 +176,23 @@ def test_verdicts_follow_their_objects_when_another_model_boxes_them_differently
     apply(out, entry(run_dive(out, placed=False), 2, "rejected"))
     run_dive(out, placed=False, recording=write_photographs(tmp_path / "reef", 5), box_px=(540.0, 400.0, 820.0, 600.0))
     assert judged_frames(out) == {"1.jpg": "rejected"}
+
+
+def run_sonar(out, easts_m, start_s):
+    dive = new_dive_id()
+    with closing(OutputFolder(out, dive, settings())) as folder:
+        for east_m in easts_m:
+            box, time_s = SeabedBox.square((east_m, 15, -20), 1, 0.5), start_s + east_m
+            folder.manager.navigate(odometry(time_s, (east_m, 0, -15)))
+            found = (observation(box, kind="appeared"),)
+            folder.manager.add(SwathResult(round(time_s * SECOND_NS), "left", None, observations=found))
+        folder.commit()
+    return dive
+
+
+@pytest.mark.parametrize(("start_s", "verdicts"), [(1000, {1: "rejected"}), (9000, {})])
+def test_a_sidescan_verdict_goes_to_the_same_place_at_the_same_time_only(tmp_path, start_s, verdicts):
+    apply(tmp_path, entry(run_sonar(tmp_path, [10, 30, 50], 1000), 2, "rejected"))
+    run_sonar(tmp_path, [30.2, 50], start_s)  # it is cut short, so it inherits when it is opened
+    with open_ledger(tmp_path) as ledger:
+        assert {id_: judgement.verdict for id_, judgement in ledger.judgements().items()} == verdicts

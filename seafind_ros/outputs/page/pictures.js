@@ -14,12 +14,12 @@ function cameraPair(card) {
   return html("div", { class: "pair" }, figure(first, jpeg(card.picture, first)), heatmap);
 }
 
-// A round length of up to a third of the picture's side, which is as long as the picture is high.
-function scaleBar(image, pixelM) {
+// A round length of up to a third of the width, for a figure that shows this fraction of its picture.
+function scaleBar(image, pixelM, fraction = 1) {
   const bar = html("span", { class: "bar" });
   image.addEventListener("load", () => {
-    const sideM = image.naturalHeight * pixelM;
-    const lengthM = [0.5, 1, 2, 5, 10, 20].findLast((metres) => metres <= sideM / 3) ?? 0.2;
+    const sideM = fraction * image.naturalWidth * pixelM;
+    const lengthM = [0.5, 1, 2, 5, 10, 20, 50].findLast((metres) => metres <= sideM / 3) ?? 0.2;
     bar.style.width = `${(100 * lengthM) / sideM}%`;
     bar.textContent = `${lengthM} m`;
   });
@@ -30,18 +30,21 @@ function scaleBar(image, pixelM) {
 function sidescanPair(card) {
   const halves = ["before", "after"].map((name) => {
     const image = jpeg(card.passes, name);
-    return figure(name, image, html("span", { class: "reticle" }), scaleBar(image, card.sonar_pixel_m));
+    return figure(name, image, html("span", { class: "reticle" }), scaleBar(image, card.sonar.pixel_m, 0.5));
   });
   return html("div", { class: "pair passes", title: "North is up. Blue is no data." }, halves);
+}
+
+// The target lies a third of the way across, and its shadow falls to the right.
+function targetPicture(card) {
+  const image = jpeg(card.passes, "sidescan");
+  const marks = [html("span", { class: "reticle" }), scaleBar(image, card.sonar.pixel_m)];
+  return html("div", { class: "pair target", title: "Blue is no data." }, figure("sidescan", image, ...marks));
 }
 
 function closeUps(card) {
   const pairs = [];
   if (card.picture) pairs.push(cameraPair(card));
-  if (card.passes && card.kind === "target") {
-    pairs.push(html("div", { class: "pair" }, figure("sidescan", jpeg(card.passes, "sidescan"))));
-  } else if (card.passes) {
-    pairs.push(sidescanPair(card));
-  }
+  if (card.passes && card.sonar) pairs.push(card.sonar.is_pair ? sidescanPair(card) : targetPicture(card));
   return pairs;
 }

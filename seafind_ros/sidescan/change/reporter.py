@@ -2,7 +2,6 @@
 
 from collections import deque
 
-import cv2
 import numpy as np
 
 from seafind_ros.core.arrays import Array
@@ -22,7 +21,6 @@ from seafind_ros.sidescan.tiles import Grid, Tile, composed
 POSITION_SIGMA_M = 0.5
 REMEMBERED = 2000
 THUMBNAIL_PX = 80
-NO_DATA_BGR = (200, 140, 70)  # black would pass for shadow
 
 
 class ChangeReporter:
@@ -74,6 +72,4 @@ class ChangeReporter:
         passes = references(in_baseline, self._baseline.near(before), tile.seen)
         earlier = [other for reference in passes for other in reference.tiles]
         views = np.hstack([composed(earlier, before), composed(recent, after)])
-        picture = cv2.cvtColor(levels.for_display(views), cv2.COLOR_GRAY2BGR)
-        picture[views == 0] = NO_DATA_BGR
-        return cv2.imencode(".jpg", picture)[1].tobytes()
+        return levels.thumbnail(views)

@@ -202,6 +202,6 @@ def _placed(target: Target, tile: Tile, swath: Swath, geometry: Geometry) -> _Fo
         box=box,
         size_m=box.size_m,
         height_m=height_from_shadow(target, range_m, geometry.altitude_m),
-        thumbnail=cv2.imencode(".jpg", levels.for_display(picture))[1].tobytes(),
+        thumbnail=levels.thumbnail(picture),
     )
     return _Found(observation, centre_m, target.length_m, outline_m, swath.run_m)

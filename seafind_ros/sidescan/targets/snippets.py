@@ -12,11 +12,17 @@ LONGEST_PX = 45  # a longer target is shown reduced, as the network saw it
 DIVE_PREFIX = "targets-"  # tells these reviews from a camera's
 
 
-def snippet(raster: Array, centre_px: Array, look: Array, length_px: float) -> tuple[Array, Array]:
-    """Levels round a target, with its shadow falling to the right, and the transform to them."""
+def reduction(length_px: float) -> int:
+    """The raster's pixels to each of the snippet's, for a target of this length."""
     scale = 1
     while length_px > LONGEST_PX * scale:
         scale *= maps.PYRAMID_STEP
+    return scale
+
+
+def snippet(raster: Array, centre_px: Array, look: Array, length_px: float) -> tuple[Array, Array]:
+    """Levels round a target, with its shadow falling to the right, and the transform to them."""
+    scale = reduction(length_px)
     rotation = np.array([look, [-look[1], look[0]]])
     to_large = np.column_stack([rotation, BODY_PX * scale - rotation @ centre_px])
     # Only the ground nearby is read, since the raster may be on disk and too large to warp.
