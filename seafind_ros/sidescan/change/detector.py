@@ -69,11 +69,11 @@ class ChangeDetector:
         earlier = self._earlier_tiles(expected)
 
         # Choose the passes whose view is most like this one. If the log had no heading, find the one that fits them.
-        passes = references(expected, earlier, swath.tile.seen)[:MAX_PASSES]
+        passes = references(expected, earlier, swath.tile.seen)
         swath, passes = self._crab.corrected(swath, passes, shift_m + self._offset.metres, self._offset.reach_m(swath))
 
         # Align with them, and compare the images.
-        by_image = self._compare_images(swath, shift_m, passes)
+        by_image = self._compare_images(swath, shift_m, passes[:MAX_PASSES])
 
         # Plain sand gives nothing to align on, and from its other side an object looks new. There, match objects.
         by_objects = self._match_objects(swath, shift_m, earlier, by_image.compared)

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from math import radians
 
 from seafind_ros.core.arrays import Array
-from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.preprocessing.swaths import Swath
-from seafind_ros.sidescan.registration.references import Reference
-from seafind_ros.sidescan.registration.rigid import EVEN_LEAD, RigidFit, search
-from seafind_ros.sidescan.tiles import Tile, composed
+from seafind_ros.sidescan.registration.references import Reference, best_fit_first, rigid_fit
+from seafind_ros.sidescan.registration.rigid import EVEN_LEAD, RigidFit
 
 MAX_CRAB_DEG = 25
 ANGLES_DEG = range(-MAX_CRAB_DEG, MAX_CRAB_DEG + 1, 5)  # the rigid search covers those between
+MAX_PASSES = 3
 SWINGS_DEG = (-14, -7, 7, 14)  # of the angle over one swath, as in a turn
 
 
@@ -43,14 +42,14 @@ class CrabAngle:
         A swath with a heading of its own stays as it is.
         """
         if (regridded := swath.regridded) is None:
-            return swath, passes
+            return swath, best_fit_first(swath.tile, passes, shift_m, reach_m)
 
         def trials(crab_deg: int, swing_deg: int, against: list[Reference]) -> list[_Trial]:
             yawed = regridded(radians(crab_deg - swing_deg / 2), radians(crab_deg + swing_deg / 2))
-            return [_Trial(crab_deg, yawed, other, _fit(yawed.tile, other, shift_m, reach_m)) for other in against]
+            return [_Trial(crab_deg, yawed, other, rigid_fit(yawed.tile, other, shift_m, reach_m)) for other in against]
 
         # Outwards from the last angle until one fits, and its neighbours have been tried too.
-        alike = [reference for reference in passes if reference.alike]
+        alike = [reference for reference in passes if reference.alike][:MAX_PASSES]
         tried: list[_Trial] = []
         for crab_deg in sorted(ANGLES_DEG, key=lambda angle_deg: abs(angle_deg - self._crab_deg)):
             if tried and _best(tried).found and abs(crab_deg - _best(tried).crab_deg) > ANGLES_DEG.step:
@@ -76,8 +75,3 @@ def distortion_m(swath: Swath) -> float:
 
 def _best(tried: list[_Trial]) -> _Trial:
     return max(tried, key=lambda trial: trial.fit.sigmas)
-
-
-def _fit(tile: Tile, reference: Reference, shift_m: Array, reach_m: float) -> RigidFit:
-    around = tile.grid.moved(shift_m).widened(round(reach_m / tile.grid.resolution_m))
-    return search(levels.texture(tile.levels), levels.texture(composed(reference.tiles, around)))

@@ -6,10 +6,13 @@ from math import cos, radians
 import numpy as np
 
 from seafind_ros.core.arrays import Array
-from seafind_ros.sidescan.tiles import Grid, Tile
+from seafind_ros.sidescan import levels
+from seafind_ros.sidescan.registration.rigid import EVEN_LEAD, RigidFit, search
+from seafind_ros.sidescan.tiles import Grid, Tile, composed
 
 ALIKE = cos(radians(35))  # further apart than this, clutter looks too different to compare as images
 SAMPLE_PX = 16
+MAX_TRIED = 6  # passes whose fit is measured
 
 
 @dataclass(frozen=True)
@@ -46,3 +49,20 @@ def references(grid: Grid, tiles: list[Tile], wanted: Array) -> list[Reference]:
         Reference(sorted(stretch, key=likeness, reverse=True), likeness(stretch[0]) >= ALIKE) for stretch in stretches
     ]
     return sorted(found, key=rank, reverse=True)
+
+
+def best_fit_first(tile: Tile, passes: list[Reference], shift_m: Array, reach_m: float) -> list[Reference]:
+    """Where several passes look the same way, the one nearest in range, height and distortion fits best."""
+    alike = [reference for reference in passes if reference.alike][:MAX_TRIED]
+    if len(alike) <= 1:
+        return passes
+    fits = [(rigid_fit(tile, reference, shift_m, reach_m), reference) for reference in alike]
+    fit, best = max(fits, key=lambda pair: pair[0].sigmas)
+    if fit.lead < EVEN_LEAD:
+        return passes
+    return sorted(passes, key=lambda reference: reference is not best)
+
+
+def rigid_fit(tile: Tile, reference: Reference, shift_m: Array, reach_m: float) -> RigidFit:
+    around = tile.grid.moved(shift_m).widened(round(reach_m / tile.grid.resolution_m))
+    return search(levels.texture(tile.levels), levels.texture(composed(reference.tiles, around)))
