@@ -73,7 +73,7 @@
       # Length of the smallest change to report.
       min_size_m: 0.3
       # Length of the largest change to report.
-      max_size_m: 10.0
+      max_size_m: 150.0
       # How far apart the two dives' navigation may be. It bounds every search.
       max_offset_m: 12.0
       # Size of a pixel on the ground. The networks find objects 5 to 60 pixels long.

@@ -4,7 +4,8 @@ std_msgs/Header header
 string kind
 # Log odds.
 float64 score
-# image, if two aligned passes were compared; objects, if each pass's objects were matched; shadow, for a target.
+# image, if two aligned passes were compared; objects, if each pass's objects were matched; relief, for a large change;
+# shadow, for a target.
 string method
 float64 length_m
 # From a target's shadow; otherwise NaN.

@@ -63,7 +63,7 @@ def compare(
                     foreign.append(tile.result.foreign)
             if cause := _why_apart(foreign, settings.sidescan.max_offset_m):
                 raise DiveError(f"{before_path} and {after_path} do not overlap: {cause}")
-            changes = each_once(by_tile, SAME_M / pair.pixel_m[0])
+            changes = pair.with_large(each_once(by_tile, SAME_M / pair.pixel_m[0]))
             files.finish(changes)
     return Compared(changes, files.areas_m2, aligned, pair.pixel_m)
 

@@ -118,3 +118,22 @@ def test_five_objects_in_a_video_with_no_navigation_are_five_contacts(data, tmp_
     film.release()
     replay(tmp_path / "dive.mp4", tmp_path / "out")
     assert len(contacts(tmp_path / "out")) == 5
+
+
+def test_the_wreck_has_appeared(data, tmp_path):
+    build_baseline([data / "cases/sonar/wreck_removed.xtf"], tmp_path / "baseline")
+    replay(data / "sidescan/real/scotsman-iver2.xtf", tmp_path / "out", baseline=tmp_path / "baseline")
+    (wreck,) = (contact for contact in contacts(tmp_path / "out") if contact["kind"] == "appeared")
+    assert wreck["length_m"] == pytest.approx(25, rel=0.25)
+    assert metres_between((wreck["latitude"], wreck["longitude"]), (48.44572, -68.82805)) < 5
+
+
+def test_two_loops_over_the_same_ground_show_no_change(data, tmp_path):
+    build_baseline([data / "cases/sonar/loop_1.xtf"], tmp_path / "baseline")
+    replay(data / "cases/sonar/loop_2.xtf", tmp_path / "out", baseline=tmp_path / "baseline")
+    assert contacts(tmp_path / "out") == []
+
+
+def test_a_cylinder_beside_a_stone_is_one_change(data, tmp_path):
+    before, after = (data / f"cases/sonar/cylinder_{name}.png" for name in ("before", "after"))
+    assert [change.kind for change in compare(before, after, tmp_path).changes] == ["disappeared"]

@@ -22,7 +22,7 @@ class Observation:
     kind: str = "anomaly"  # or target, appeared or disappeared
     score: float  # on the detector's own scale
     log_odds: float  # that there is an object, by this sighting alone
-    reason: str = ""  # the camera's: made, novel or both. The sidescan's: shadow, image or objects.
+    reason: str = ""  # the camera's: made, novel or both. The sidescan's: shadow, image, objects or relief.
 
     box: SeabedBox | None = None  # in the local frame; None without a pose
     shared_sigma_m: float = 0.0  # the part of the box's sigma that is fixed to the vehicle, and so shared by a pass

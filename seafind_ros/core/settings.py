@@ -136,7 +136,7 @@ class SidescanSettings(Group):
         description="False targets to allow in a hectare of one pass. It sets the threshold.",
     )
     min_size_m: Number = Field(default=0.3, ge=0, description="Length of the smallest change to report.")
-    max_size_m: Number = Field(default=10.0, gt=0, description="Length of the largest change to report.")
+    max_size_m: Number = Field(default=150.0, gt=0, description="Length of the largest change to report.")
     max_offset_m: Number = Field(
         default=12.0, ge=2, le=50, description="How far apart the two dives' navigation may be. It bounds every search."
     )

@@ -18,6 +18,7 @@ MULTIPLE_PX = 32  # that LKU-Net needs of each side
 FAINTEST = -2.5  # log odds below which a peak is not even a trace of an object
 EDGE_PX = 6
 OWN_WEIGHT = 0.3  # of the object network's log odds, in a change's
+FAINTER = (0.6, 0.8)  # the ratios of two objects' strengths, at which they cannot be one and may well be
 UNIT_LENGTH_PX = 10  # the networks give the logarithm of a length in these
 MIN_GAP_PX = 8  # between two objects
 
@@ -49,9 +50,12 @@ class Networks:
         maps = np.split(run_padded(self._changes, planes), 2)
         alone = [run_padded(self._objects, [plane])[0] for plane in planes]
         # A change should look like an object by itself, and have none across from it, however differently lit.
-        for own, ours, theirs in zip(maps, alone, alone[::-1], strict=True):
-            own[0] += OWN_WEIGHT * cv2.dilate(ours, np.ones((3, 3))).clip(-5, 2)
-            own[0] -= cv2.dilate(theirs, np.ones((5, 5))).clip(0, 5)
+        # A much fainter one is another object, such as a stone that the new one lies beside.
+        strengths = [_strength(raster * both, alone[0].shape) for raster in (first, second)]
+        for own, other in ((0, 1), (1, 0)):
+            is_same = np.interp(strengths[other] / strengths[own], FAINTER, (0, 1))
+            maps[own][0] += OWN_WEIGHT * cv2.dilate(alone[own], np.ones((3, 3))).clip(-5, 2)
+            maps[own][0] -= is_same * cv2.dilate(alone[other], np.ones((5, 5))).clip(0, 5)
         return _peaks(maps[0], both), _peaks(maps[1], both)
 
     def objects(self, raster: Array) -> list[RasterObject]:
@@ -67,6 +71,16 @@ def inner(valid: Array) -> Array:
 def run_padded(session: Session, planes: list[Array], multiple_px: int = MULTIPLE_PX) -> Array:
     padding = [(0, 0), *((0, -side % multiple_px) for side in planes[0].shape)]
     return session(image=np.pad(np.array(planes, np.float32), padding)[None])[0][0]
+
+
+def _strength(raster: Array, shape: tuple[int, int]) -> Array:
+    """Of the strongest highlight and shadow near each cell of a map, against those of the raster as a whole."""
+    valid, values = raster > 0, raster.astype(np.float32)
+    detail = cv2.GaussianBlur((values - levels.local_mean(values, valid, 20)) * valid, (0, 0), 1.5)
+    padded = np.pad(detail, [(0, STRIDE_PX * cells - side) for cells, side in zip(shape, raster.shape, strict=True)])
+    energy = cv2.GaussianBlur(cv2.resize(padded**2, shape[::-1], interpolation=cv2.INTER_AREA), (0, 0), 1.5)
+    usual = np.median(np.abs(detail[valid])) if valid.any() else 0.0
+    return np.sqrt(cv2.dilate(energy, np.ones((5, 5))) + 1e-3) / (usual + 1e-3)
 
 
 def _peaks(maps: Array, allowed: Array) -> list[RasterObject]:

@@ -10,15 +10,16 @@ from seafind_ros.sidescan.change.symbolic import SAME_M, SURE
 MAX_UNCONFIRMED = 500
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     kind: str  # appeared or disappeared
     at_m: Array  # in odometry
     baseline_m: Array
     log_odds: float
     length_m: float
-    method: str  # image or objects
+    method: str  # image, objects or relief
     tolerance_m: float = 0.0  # of the offset between those two positions
+    outline_m: Array | None = None  # the corners of a large change, about `at_m`
 
     def is_same(self, other: "Candidate") -> bool:
         apart_m = min(dist(self.baseline_m, other.baseline_m), dist(self.at_m, other.at_m))

@@ -15,9 +15,12 @@ from seafind_ros.sidescan.baseline import Baseline
 from seafind_ros.sidescan.chain import Chain
 from seafind_ros.sidescan.change import cover
 from seafind_ros.sidescan.change.candidates import Candidate, Corroboration
+from seafind_ros.sidescan.change.confidence import if_aligned
+from seafind_ros.sidescan.change.large import LargeChanges
 from seafind_ros.sidescan.change.matcher import Matcher
 from seafind_ros.sidescan.change.reporter import ChangeReporter
 from seafind_ros.sidescan.networks import inner
+from seafind_ros.sidescan.objects import is_reportable
 from seafind_ros.sidescan.preprocessing.swaths import Swath
 from seafind_ros.sidescan.registration.heading import CrabAngle, distortion_m
 from seafind_ros.sidescan.registration.offset import Offset, Registered
@@ -25,6 +28,7 @@ from seafind_ros.sidescan.registration.references import Reference, references
 from seafind_ros.sidescan.tiles import Grid, Tile, composed
 
 MAX_PASSES = 3
+FIRM_FIT = 0.9  # the alignment confidence that a turn needs, for one swath to be enough
 WORTH_COMPARING = 0.1  # of a swath
 
 
@@ -55,6 +59,7 @@ class ChangeDetector:
         self._crab = CrabAngle()
         self._corroboration = Corroboration()
         self._matcher = Matcher()
+        self._large = LargeChanges()
         self._reporter = ChangeReporter(baseline)
         self._last: Swath | None = None
 
@@ -78,15 +83,19 @@ class ChangeDetector:
         # Plain sand gives nothing to align on, and from its other side an object looks new. There, match objects.
         by_objects = self._match_objects(swath, shift_m, earlier, by_image.compared)
 
-        # Report each change once, and say what was not compared.
-        changes = self._report(by_image.candidates + by_objects.candidates, swath)
-        judged = cover.compared(swath, by_objects.in_baseline, by_image.compared | by_objects.compared)
+        # A wreck is too large for the networks, and defeats alignment. Compare the seabed's highlights and shadows.
+        tolerance_m = self._offset.tolerance_m(swath.run_m) + distortion_m(swath)
+        by_relief = self._large.compare(swath, passes[:MAX_PASSES], shift_m + self._offset.metres, tolerance_m)
+
+        # Report each change once. Ground is compared only where both small and large changes would have shown.
+        changes = self._report(by_image.candidates + by_objects.candidates, swath, swath.run_m)
+        judged = cover.compared(swath, by_objects.in_baseline, (by_image.compared | by_objects.compared) & by_relief)
         cells = cover.cells(swath.tile, judged)
         return SwathResult(swath.stamp_ns, swath.side, cells, by_image.confidence, by_image.offset_m, changes)
 
     def finish(self) -> list[SwathResult]:
-        """The missing objects that were waiting to see whether a later swath would show them."""
-        if not self._last or not (changes := self._report(self._matcher.judge(last=True), self._last)):
+        """The changes that were waiting to see what a later swath would show."""
+        if not self._last or not (changes := self._report(self._matcher.judge(last=True), self._last, None)):
             return []
         no_ground = Cells(0, 0, np.zeros((0, 0), np.uint8))
         return [SwathResult(self._last.stamp_ns + 1, self._last.side, no_ground, observations=changes)]
@@ -110,18 +119,23 @@ class ChangeDetector:
                 continue
             result.offset_m = (float(self._offset.metres[0]), float(self._offset.metres[1]))
             if reference.alike:
-                result.candidates += self._differences(tile, registered, result.compared)
+                result.candidates += self._differences(tile, registered, result.compared, confidence)
                 both = inner((tile.levels > 0) & (registered.levels > 0))
                 result.compared |= both & ~levels.in_shadow(registered.levels)
-        if swath.regridded:
+        if swath.regridded or (swath.is_turning and result.confidence < FIRM_FIT):
             result.candidates = self._corroboration.confirmed(result.candidates)
         return result
 
-    def _differences(self, tile: Tile, registered: Registered, done: Array) -> list[Candidate]:
+    def _differences(self, tile: Tile, registered: Registered, done: Array, confidence: float) -> list[Candidate]:
         new, gone = self._chain.changes(tile.levels, registered.levels)
         return [
             Candidate(
-                kind, placed.position_m, registered.baseline_m[found.pixel], placed.log_odds, placed.length_m, "image"
+                kind,
+                placed.position_m,
+                registered.baseline_m[found.pixel],
+                if_aligned(placed.log_odds, confidence),
+                placed.length_m,
+                "image",
             )
             for kind, objects in (("appeared", new), ("disappeared", gone))
             for found, placed in zip(objects, tile.grid.placed(objects), strict=True)
@@ -141,7 +155,9 @@ class ChangeDetector:
         )
         return _ByObjects(in_baseline, compared, self._matcher.judge(last=False))
 
-    def _report(self, candidates: list[Candidate], swath: Swath) -> tuple[Observation, ...]:
+    def _report(self, candidates: list[Candidate], swath: Swath, run_m: float | None) -> tuple[Observation, ...]:
+        small = [one for one in candidates if is_reportable(one.log_odds, one.length_m, self.settings)]
+        candidates = self._large.regions.settle(small, run_m)
         return self._reporter.report(candidates, swath, self._matcher.recent_tiles, self.settings)
 
 

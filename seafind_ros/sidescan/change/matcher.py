@@ -1,5 +1,6 @@
 """Symbolic change detection along a dive, where an object's partner may lie in an earlier or a later swath."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -94,7 +95,7 @@ class Matcher:
         self._earlier = _Window()
         self._shift_m = np.zeros(2)
         self._tolerance_m = 0.0
-        self._distortion_m = 0.0
+        self._distortions_m: deque[float] = deque([0.0], maxlen=RECENT_TILES)  # an object keeps that of its own swath
 
     @property
     def recent_tiles(self) -> list[Tile]:
@@ -114,7 +115,7 @@ class Matcher:
         """Take a swath and the baseline around it. Returns the pixels that this saw, and those that can be judged."""
         self._shift_m = shift_m
         self._tolerance_m = tolerance_m
-        self._distortion_m = distortion_m
+        self._distortions_m.append(distortion_m)
         self._present.add(object(), tile, objects)
         self._present.keep(RECENT_TILES)
         for other, its_objects in earlier:
@@ -128,13 +129,13 @@ class Matcher:
 
         around = Pass([other for other, _ in earlier], self._earlier.objects)
         known, judged = symbolic.judgeable(
-            tile.grid, self._present.as_pass(), around, shift_m, tolerance_m + distortion_m
+            tile.grid, self._present.as_pass(), around, shift_m, tolerance_m + max(self._distortions_m)
         )
         return known, judged & free
 
     def judge(self, *, last: bool) -> list[Candidate]:
         matching = symbolic.match(
-            self._present.as_pass(), self._earlier.as_pass(), self._shift_m, self._tolerance_m, self._distortion_m
+            self._present.as_pass(), self._earlier.as_pass(), self._shift_m, self._tolerance_m, max(self._distortions_m)
         )
 
         def candidate(kind: str, at_m: Array, baseline_m: Array, found: SeabedObject) -> Candidate:

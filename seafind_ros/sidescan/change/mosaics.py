@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import cv2
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from seafind_ros.core.arrays import Array
 from seafind_ros.core.errors import DiveError
@@ -19,8 +19,11 @@ from seafind_ros.core.progress import Progress
 from seafind_ros.core.settings import SidescanSettings
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.chain import Chain
+from seafind_ros.sidescan.change.candidates import Candidate
 from seafind_ros.sidescan.change.pair import Comparison, compare_rasters
+from seafind_ros.sidescan.change.regions import Region, Regions
 from seafind_ros.sidescan.objects import is_reportable
+from seafind_ros.sidescan.tiles import Grid
 
 CORE_PX, RIM_PX = 560, 48  # a tile's own ground, and the context around it
 MIN_TILE_PX = 32
@@ -108,6 +111,7 @@ class MosaicPair:
         self._after = after
         self._settings = settings
         self._alter = alter
+        self._regions = Regions()
         self.pixel_m = before.pixel_m() if before.georeferenced else np.full(2, pixel_m or settings.resolution_m)
         if not FINEST_M < self.pixel_m.min() <= self.pixel_m.max() < COARSEST_M:
             raise DiveError(
@@ -136,7 +140,10 @@ class MosaicPair:
             yield self._compared(core, chain, offsets_px[nearest.query(core.corner)[1]] if nearest else None)
 
     def changes(self, tile: ComparedTile) -> Iterator[PixelChange]:
-        """Those on the tile's own ground or just past it."""
+        """The small ones on or just past the tile's own ground. Parts of large ones are kept for `with_large`."""
+        grid = Grid(self._to_m(tile.to_before[:, 2]), 0, self._settings.resolution_m, (0, 0))
+        for feature in tile.result.features:
+            self._regions.add(Region.of(feature, grid, np.zeros(2), 0.0))
         slack_px = SLACK_PX * self._scale
         for kind, objects in tile.result.changes.items():
             for found in objects:
@@ -144,9 +151,34 @@ class MosaicPair:
                 length_m = found.length_px * self._settings.resolution_m
                 own = (at_px > tile.core.corner - slack_px).all() and (at_px < tile.core.end + slack_px).all()
                 if own and is_reportable(found.log_odds, length_m, self._settings):
-                    x, y = at_px.round(1).tolist()
-                    score = round(float(expit(found.log_odds)), 4)
-                    yield PixelChange(x, y, kind, score, round(length_m, 2), tile.result.method, *self._geodetic(at_px))
+                    yield self._change(at_px, kind, found.log_odds, length_m, tile.result.method)
+
+    def with_large(self, small: list[PixelChange]) -> list[PixelChange]:
+        """After the last tile: the large changes, and the small ones that are no part of them, the surest first."""
+        by_candidate = {self._candidate(change): change for change in small}
+        changes = [
+            by_candidate.get(one)
+            or self._change(self._to_px(one.at_m), one.kind, one.log_odds, one.length_m, one.method)
+            for one in self._regions.settle(list(by_candidate), None)
+            if one in by_candidate or is_reportable(one.log_odds, one.length_m, self._settings)
+        ]
+        return sorted(changes, key=lambda change: -change.score)
+
+    def _candidate(self, change: PixelChange) -> Candidate:
+        at_m = self._to_m(np.array([change.x, change.y]))
+        return Candidate(change.kind, at_m, at_m, float(logit(change.score)), change.length_m, change.method)
+
+    def _to_m(self, at_px: Array) -> Array:
+        """Right and up from BEFORE's first pixel, at the working scale."""
+        return at_px / self._scale * self._settings.resolution_m * [1, -1]
+
+    def _to_px(self, at_m: Array) -> Array:
+        return at_m * self._scale / self._settings.resolution_m * [1, -1]
+
+    def _change(self, at_px: Array, kind: str, log_odds: float, length_m: float, method: str) -> PixelChange:
+        x, y = at_px.round(1).tolist()
+        score = round(float(expit(log_odds)), 4)
+        return PixelChange(x, y, kind, score, round(length_m, 2), method, *self._geodetic(at_px))
 
     def _geodetic(self, at_px: Array) -> list[float | None]:
         if not self._before.georeferenced:
@@ -193,12 +225,12 @@ class MosaicPair:
 
 
 def each_once(by_tile: list[list[PixelChange]], reach_px: float) -> list[PixelChange]:
-    """Of a change that two tiles report, the earlier tile's is kept. The surest come first."""
+    """Of a change that two tiles report, the earlier tile's is kept."""
     changes = [change for own in by_tile for change in own]
     tiles = [tile for tile, own in enumerate(by_tile) for _ in own]
     pairs = KDTree(np.reshape([(change.x, change.y) for change in changes], (-1, 2))).query_pairs(reach_px)
     again = {b for a, b in pairs if tiles[a] != tiles[b] and changes[a].kind == changes[b].kind}
-    return sorted((change for index, change in enumerate(changes) if index not in again), key=lambda c: -c.score)
+    return [change for index, change in enumerate(changes) if index not in again]
 
 
 def _applied(transform: Array, px: Array) -> Array:

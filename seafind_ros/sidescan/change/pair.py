@@ -10,10 +10,13 @@ from seafind_ros.geometry.coverage import Cover
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.chain import Chain
 from seafind_ros.sidescan.change import symbolic
+from seafind_ros.sidescan.change.regions import Region
+from seafind_ros.sidescan.change.relief import Feature, compare_relief
 from seafind_ros.sidescan.networks import inner
 from seafind_ros.sidescan.objects import RasterObject
 from seafind_ros.sidescan.tiles import Grid, Tile
 
+SLACK_PX = 12  # between the highlights of one object in two aligned passes
 TEXTURED = 0.08  # agreement of neighbouring blocks of 4 pixels, which speckle lacks
 
 
@@ -23,6 +26,7 @@ class Comparison:
     confidence: float
     method: str
     changes: dict[str, list[RasterObject]]  # by kind, in the first raster's pixels
+    features: list[Feature]  # the parts of large changes
     cover: Array
     aligned: Array  # the second raster on the first's pixels
     foreign: bool = False  # there are strong features, and they do not match
@@ -34,9 +38,10 @@ def compare_rasters(before: Array, after: Array, chain: Chain, resolution_m: flo
     if not alignment.found:
         return _by_objects(before, after, chain, resolution_m, tolerance_m, alignment.confidence)
     gone, new = chain.changes(before, aligned)
-    cover = _cover(before, aligned, inner((before > 0) & (aligned > 0)))
+    features, by_relief = _by_relief(before, aligned, SLACK_PX)
+    cover = _cover(before, aligned, inner((before > 0) & (aligned > 0)) & by_relief)
     changes = {"disappeared": gone, "appeared": new}
-    return Comparison(alignment.flow, alignment.confidence, "image", changes, cover, aligned)
+    return Comparison(alignment.flow, alignment.confidence, "image", changes, features, cover, aligned)
 
 
 def _by_objects(
@@ -55,9 +60,21 @@ def _by_objects(
     flow = np.full((*grid.shape, 2), grid.to_px(matching.shift_m), np.float32)
     aligned = levels.moved(after, flow)
     _, judged = symbolic.judgeable(grid, old, new, matching.shift_m, matching.tolerance_m)
-    cover = _cover(before, aligned, judged & tiles[0].seen)
+    features, by_relief = _by_relief(before, aligned, matching.tolerance_m / resolution_m)
+    cover = _cover(before, aligned, judged & tiles[0].seen & by_relief)
     foreign = matching.tolerance_m > symbolic.SAME_M and (_texture(before) + _texture(after)) / 2 > TEXTURED
-    return Comparison(flow, confidence, "objects", changes, cover, aligned, foreign)
+    return Comparison(flow, confidence, "objects", changes, features, cover, aligned, foreign)
+
+
+def _by_relief(before: Array, aligned: Array, slack_px: float) -> tuple[list[Feature], Array]:
+    """The features that differ, and the pixels that are clear of large ones. An image does not say how it was lit."""
+    changes = compare_relief(before, aligned, slack_px, alike=False)
+    clear = changes.judged.copy()
+    in_pixels = Grid(np.zeros(2), 0, 1.0, (before.shape[0], before.shape[1]))
+    for feature in changes.features:
+        if Region.of(feature, in_pixels, np.zeros(2), 0.0).is_large:
+            clear &= ~feature.ground(before.shape)
+    return changes.features, clear
 
 
 def _texture(raster: Array) -> float:

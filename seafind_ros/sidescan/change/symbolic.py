@@ -79,8 +79,8 @@ def match(ours: Pass, theirs: Pass, shift_m: Array, tolerance_m: float, distorti
     rows, columns = linear_sum_assignment(np.minimum(gaps_m, 1.5 * tolerance_m) ** 2)
     close = gaps_m[rows, columns] <= tolerance_m
     return Matching(
-        _unmatched(ours, rows[close], theirs, shift_m, tolerance_m),
-        _unmatched(theirs, columns[close], ours, -shift_m, tolerance_m),
+        _unmatched(ours, rows[close], theirs, shift_m, tolerance_m, distortion_m),
+        _unmatched(theirs, columns[close], ours, -shift_m, tolerance_m, distortion_m),
         shift_m,
         tolerance_m,
     )
@@ -111,12 +111,16 @@ def _agreed_offset_m(here_m: Array, there_m: Array, tolerance_m: float) -> Array
     return offsets_m[best].mean(axis=0)
 
 
-def _unmatched(own: Pass, paired: Array, other: Pass, shift_m: Array, tolerance_m: float) -> list[Unmatched]:
+def _unmatched(
+    own: Pass, paired: Array, other: Pass, shift_m: Array, tolerance_m: float, distortion_m: float
+) -> list[Unmatched]:
     """`paired` indexes the pass's firm objects."""
     sure = [found for index, found in enumerate(own.firm) if found.log_odds >= SURE and index not in paired]
     other_m = positions_m(sure) + shift_m
     nearest_m = cdist(other_m, positions_m(other.objects)).min(axis=1, initial=np.inf)
-    alone = np.flatnonzero((nearest_m > SAME_M) & ~_cluttered(other_m, own, other, shift_m))
+    # A long object shows its near side, so its two views lie further apart.
+    reach_m = np.maximum([found.length_m for found in sure], SAME_M) + distortion_m
+    alone = np.flatnonzero((nearest_m > reach_m) & ~_cluttered(other_m, own, other, shift_m))
     if not len(alone):
         return []
     shares = other.seen_share(other_m[alone], tolerance_m)

@@ -26,6 +26,7 @@ class GroundRangePing:
     foot_m: Array  # east, north and up of the seabed under the sonar
     look_rad: float  # anticlockwise from east
     intensity: Array  # for each pixel of ground range; NaN at nadir and past the last sample
+    altitude_m: float
     nadir_px: int
     heading_is_course: bool
     shared_sigma_m: float = 0.0  # from the mount, the clock and the heading
@@ -99,6 +100,7 @@ class SlantRangeCorrector:
             foot_m,
             look_rad,
             intensity,
+            altitude_m,
             nadir_px,
             self._navigator.heading_is_course(ping.stamp_ns),
             shared_sigma_m,

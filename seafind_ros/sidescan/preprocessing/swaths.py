@@ -14,7 +14,7 @@ from seafind_ros.geometry.transforms import PlanarTransform
 from seafind_ros.navigation.georeference import EarthTransform
 from seafind_ros.navigation.navigator import Navigator
 from seafind_ros.sidescan import levels
-from seafind_ros.sidescan.preprocessing.gain import GainNormaliser
+from seafind_ros.sidescan.preprocessing.gain import GainNormaliser, View
 from seafind_ros.sidescan.preprocessing.gridding import Gridder
 from seafind_ros.sidescan.preprocessing.ground_range import GroundRangePing
 from seafind_ros.sidescan.tiles import Tile
@@ -25,6 +25,7 @@ MIN_LIVE_HOP = 0.02
 STORED_HOP = 0.7
 MIN_STEP = 1e-3  # of a tile: a ping that adds less, as in hovering, is passed over
 JUMP_M, JUMP_RAD = 2.0, TILE_RAD / 3  # between two pings, which ends a pass
+TURNING_RAD = TILE_RAD / 3  # over a swath
 MIN_PINGS = 12
 YAW_RATE_PINGS = 8
 MIN_FILL = 0.5  # of a pixel
@@ -46,6 +47,11 @@ class Swath:
     # Where the heading is only the course: the same pings, with the sonar yawed anticlockwise by so many radians
     # at the first ping and at the last.
     regridded: "Callable[[float, float], Swath] | None" = None
+    turn_rad: float = 0.0  # through which the beam swung
+
+    @property
+    def is_turning(self) -> bool:
+        return self.turn_rad > TURNING_RAD
 
     def transformed(self, transform: PlanarTransform) -> "Swath":
         """The same ground in another frame."""
@@ -72,6 +78,7 @@ class SwathWindow:
         self._progress: deque[float] = deque()  # at each ping
         self._emitted = 0.0  # the progress at the last swath
         self._emitted_ns = 0
+        self._normalised_ns = 0  # of the last ping that was in a swath
         self._number = 0
 
     def add(self, ping: GroundRangePing) -> list[Swath]:
@@ -123,7 +130,12 @@ class SwathWindow:
         if len(pings) < MIN_PINGS:
             return []
         self._number += 1
-        ratio = self._gain.normalised(np.array([ping.intensity for ping in pings]))
+        turn_rad = float(np.ptp(np.unwrap([ping.look_rad for ping in pings])))
+        fresh = [ping for ping in pings if ping.stamp_ns >= self._normalised_ns] or pings
+        self._normalised_ns = pings[-1].stamp_ns
+        altitude_m = float(np.median([ping.altitude_m for ping in pings]))
+        view = View(_distance_m(fresh[0], fresh[-1]), altitude_m, turn_rad > TURNING_RAD)
+        ratio = self._gain.normalised(np.array([ping.intensity for ping in pings]), view)
         tile, nadir = _on_ground(pings, ratio, self._resolution_m, self._number)
         last, time_s = pings[-1], self._navigator.time_s(pings[len(pings) // 2].stamp_ns)
         swath = Swath(
@@ -136,6 +148,7 @@ class SwathWindow:
             up_m=float(np.median([ping.foot_m[2] for ping in pings])),
             shared_sigma_m=max(ping.shared_sigma_m for ping in pings),
             earth=self._navigator.georeference.transform(time_s),
+            turn_rad=turn_rad,
         )
         if any(ping.heading_is_course for ping in pings):
             return [replace(swath, regridded=partial(_yawed, swath, pings, ratio))]

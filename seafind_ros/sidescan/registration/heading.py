@@ -15,6 +15,7 @@ from seafind_ros.sidescan.registration.rigid import EVEN_LEAD, RigidFit
 MAX_CRAB_DEG = 25
 ANGLES_DEG = range(-MAX_CRAB_DEG, MAX_CRAB_DEG + 1, 5)  # the rigid search covers those between
 MAX_PASSES = 3
+TURN_ERROR = 0.2  # of a swath's turn, by which a compass and the stamps of its readings may lag
 SWINGS_DEG = (-14, -7, 7, 14)  # of the angle over one swath, as in a turn
 
 
@@ -66,11 +67,10 @@ class CrabAngle:
 
 
 def distortion_m(swath: Swath) -> float:
-    """How far the crab angle may have moved an object at half the range."""
-    if swath.regridded is None:
-        return 0.0
+    """How far a wrong heading may have moved an object at half the range."""
+    error_rad = radians(MAX_CRAB_DEG) if swath.regridded else TURN_ERROR * swath.turn_rad
     grid = swath.tile.grid
-    return radians(MAX_CRAB_DEG) * grid.shape[1] * grid.resolution_m / 2
+    return error_rad * grid.shape[1] * grid.resolution_m / 2
 
 
 def _best(tried: list[_Trial]) -> _Trial:
