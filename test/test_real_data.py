@@ -9,7 +9,7 @@ from helpers import contacts, metres_between, place, rows, seafind, survey_hits
 
 from seafind_ros.compare import compare
 from seafind_ros.evaluation.evaluate import evaluate_dive
-from seafind_ros.replay import replay
+from seafind_ros.replay import build_baseline, replay
 
 
 def test_the_dive_gives_its_three_objects(data, tmp_path):

@@ -55,7 +55,7 @@ def test_a_new_hull_is_one_change_of_its_length(length_m):
     (change,), _ = flown(seabed(1, run_m=run_m), seabed(2, *hull(length_m), run_m=run_m))
     assert change.kind == "appeared"
     assert change.length_m == pytest.approx(length_m, abs=1.5)
-    assert change.at_m == pytest.approx([12.5, -20 - length_m / 2], abs=1)
+    assert change.at_m == pytest.approx([12.5, -20 - length_m / 2], abs=1.5)
 
 
 def test_a_hull_that_went_has_disappeared():

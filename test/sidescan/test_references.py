@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 from seafind_ros.sidescan.change.confidence import if_aligned
+from seafind_ros.sidescan.change.sharpness import is_sharp
 from seafind_ros.sidescan.change.symbolic import SAME_M, Pass, match
 from seafind_ros.sidescan.objects import SeabedObject
 from seafind_ros.sidescan.preprocessing.swaths import Swath
@@ -32,6 +33,13 @@ def test_a_turn_excuses_an_object_that_is_3_m_from_a_trace_of_it(turn_deg, chang
     ours = Pass([tile(1)], [SeabedObject(np.array([15.0, -9]), 3.0, 1.0)])
     theirs = Pass([tile(1)], [SeabedObject(np.array([15.0, -6]), -2.0, 1.0)])
     assert len(match(ours, theirs, np.zeros(2), SAME_M, distortion_m(swath)).only_ours) == changes
+
+
+def test_smeared_ground_is_not_sharp():
+    speckle = np.random.default_rng(1).normal(128, 20, (180, 300)).astype(np.uint8)
+    smeared = cv2.resize(speckle[:12], (300, 180), interpolation=cv2.INTER_LINEAR)  # a ping every 1.5 m
+    assert is_sharp(speckle).all()
+    assert is_sharp(smeared).mean() < 0.1
 
 
 def test_a_change_is_no_surer_than_its_alignment():

@@ -117,6 +117,8 @@ def test_ground_beyond_the_baseline_is_not_compared(baseline, tmp_path):
     assert areas["nadir"] == pytest.approx(50 * 4, rel=0.25)
     assert areas["no_baseline"] == pytest.approx(25 * (swath_m - 4), rel=0.15)
     assert areas["compared"] == pytest.approx(25 * (swath_m - 4), rel=0.2)
+    ground = [part["properties"] for part in json.loads((tmp_path / "out/coverage.geojson").read_bytes())["features"]]
+    assert {part["smallest_m"] for part in ground if part["cover"] == "compared"} == {1.0}
     assert "seen in one dive only" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 

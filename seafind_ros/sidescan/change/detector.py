@@ -19,6 +19,7 @@ from seafind_ros.sidescan.change.confidence import if_aligned
 from seafind_ros.sidescan.change.large import LargeChanges
 from seafind_ros.sidescan.change.matcher import Matcher
 from seafind_ros.sidescan.change.reporter import ChangeReporter
+from seafind_ros.sidescan.change.sharpness import is_sharp
 from seafind_ros.sidescan.networks import inner
 from seafind_ros.sidescan.objects import is_reportable
 from seafind_ros.sidescan.preprocessing.swaths import Swath
@@ -89,7 +90,8 @@ class ChangeDetector:
 
         # Report each change once. Ground is compared only where both small and large changes would have shown.
         changes = self._report(by_image.candidates + by_objects.candidates, swath, swath.run_m)
-        judged = cover.compared(swath, by_objects.in_baseline, (by_image.compared | by_objects.compared) & by_relief)
+        by_small = (by_image.compared | by_objects.compared) & self._sharp(swath, shift_m, passes[:MAX_PASSES])
+        judged = cover.compared(swath, by_objects.in_baseline, by_small & by_relief)
         cells = cover.cells(swath.tile, judged)
         return SwathResult(swath.stamp_ns, swath.side, cells, by_image.confidence, by_image.offset_m, changes)
 
@@ -154,6 +156,12 @@ class ChangeDetector:
             distortion_m(swath),
         )
         return _ByObjects(in_baseline, compared, self._matcher.judge(last=False))
+
+    def _sharp(self, swath: Swath, shift_m: Array, passes: list[Reference]) -> Array:
+        """The swath's pixels that neither dive shows smeared."""
+        tiles = [tile for reference in passes for tile in reference.tiles]
+        earlier = composed(tiles, swath.tile.grid.moved(shift_m + self._offset.metres))
+        return is_sharp(swath.tile.levels) & is_sharp(earlier)
 
     def _report(self, candidates: list[Candidate], swath: Swath, run_m: float | None) -> tuple[Observation, ...]:
         small = [one for one in candidates if is_reportable(one.log_odds, one.length_m, self.settings)]

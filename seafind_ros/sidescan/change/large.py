@@ -38,6 +38,9 @@ class LargeChanges:
             if np.count_nonzero(earlier[unseen]) < MIN_FRESH * np.count_nonzero(tile.levels):
                 continue
             changes = compare_relief(earlier, present, slack_px, alike=alike)
+            self.regions.doubt(
+                grid.to_m(COARSE * np.argwhere(changes.doubted[::COARSE, ::COARSE])[:, ::-1]), grid, swath.run_m
+            )
             fresh = changes.judged & unseen
             for feature in changes.features:
                 if grid.lookup(unseen, grid.to_m(feature.points_px)).mean() < MIN_FRESH:

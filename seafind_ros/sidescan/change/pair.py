@@ -12,6 +12,7 @@ from seafind_ros.sidescan.chain import Chain
 from seafind_ros.sidescan.change import symbolic
 from seafind_ros.sidescan.change.regions import Region
 from seafind_ros.sidescan.change.relief import Feature, compare_relief
+from seafind_ros.sidescan.change.sharpness import is_sharp
 from seafind_ros.sidescan.networks import inner
 from seafind_ros.sidescan.objects import RasterObject
 from seafind_ros.sidescan.tiles import Grid, Tile
@@ -87,7 +88,7 @@ def _cover(before: Array, aligned: Array, compared: Array) -> Array:
     """Each rule overrides those before it."""
     cover = np.full(before.shape, Cover.UNJUDGED, np.uint8)
     cover[(before == 0) | (aligned == 0)] = Cover.NO_BASELINE
-    cover[compared] = Cover.COMPARED
+    cover[compared & is_sharp(before) & is_sharp(aligned)] = Cover.COMPARED
     cover[levels.in_shadow(before) | levels.in_shadow(aligned)] = Cover.SHADOW
     cover[(before == 0) & (aligned == 0)] = 0
     return cover

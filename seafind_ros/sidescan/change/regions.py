@@ -19,6 +19,7 @@ SPANNING = 0.7  # of a region's width
 GROWTH_PX = 10
 OWN_PX = 25  # around a region, within which a small change is a part of it
 PASSED_M = 14.0  # of run without growth, after which a region is whole
+DOUBT_M = 8.0  # of run, so that a doubt lasts until the same side is seen again
 REGROWN = 1.5  # times its reported length, at which a region is reported again
 REMEMBERED = 200
 
@@ -144,11 +145,22 @@ class _Track:
         return self.reported_m > 0 or self.region.is_plainly_large
 
 
+@dataclass(frozen=True)
+class _Doubt:
+    points_m: Array
+    reach_m: float
+    run_m: float
+
+    def holds(self, at_m: Array) -> bool:
+        return bool(np.linalg.norm(self.points_m - at_m, axis=1).min() < self.reach_m)
+
+
 class Regions:
     def __init__(self) -> None:
         self._open: list[_Track] = []
         self._reported: deque[_Track] = deque(maxlen=REMEMBERED)
         self._held: list[Candidate] = []
+        self._doubts: list[_Doubt] = []
         self._released: deque[Candidate] = deque(maxlen=REMEMBERED)
 
     def add(self, region: Region, run_m: float = 0.0) -> Region:
@@ -166,13 +178,20 @@ class Regions:
         self._reported = deque((other for other in self._reported if other not in parts), REMEMBERED)
         return region
 
+    def doubt(self, points_m: Array, grid: Grid, run_m: float) -> None:
+        """Note a large difference that is not yet believed. The small changes at it wait for the next view."""
+        if len(points_m):
+            self._doubts.append(_Doubt(points_m, OWN_PX * grid.resolution_m, run_m))
+
     def settle(self, small: list[Candidate], run_m: float | None) -> list[Candidate]:
         """The regions that are whole by this run, or all; and the small changes that are no part of a large one."""
         whole = [track for track in self._open if run_m is None or run_m - track.grown_run_m >= PASSED_M]
 
         # The end of a wreck looks like a small object, until the next swath shows more of it.
         known = [track.region for track in (*self._open, *self._reported) if track.hides_small]
-        coming = [track.region for track in self._open if track.is_coming and track not in whole]
+        self._doubts = [doubt for doubt in self._doubts if run_m is not None and run_m - doubt.run_m < DOUBT_M]
+        coming: list[Region | _Doubt] = [track.region for track in self._open if track.is_coming and track not in whole]
+        coming += self._doubts
         waiting = [one for one in (*self._held, *small) if not any(region.holds(one.at_m) for region in known)]
         self._held = [one for one in waiting if any(region.holds(one.at_m) for region in coming)]
         released = [one for one in waiting if one not in self._held]

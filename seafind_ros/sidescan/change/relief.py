@@ -15,6 +15,7 @@ COARSE = 4  # pixels a side in each of a relief's cells
 NEAR_CELLS = 31  # the seabed's level is the median over this window, or over the whole view
 WIDE_WEIGHT = 0.8  # since gain wanders more over the whole view
 LOW_SIGMAS, HIGH_SIGMAS = 3.0, 5.5  # hysteresis thresholds
+ON_OBJECT_SIGMAS = 4.5  # a fainter highlight may be the gain beside an object, and is not measured with it
 MIN_SIGMA_LEVELS, MAX_SIGMA_LEVELS = 1.5, 9.0  # a deep shadow stands out, however patchy the seabed
 LARGE_PX = 45  # the networks find what is shorter
 WIDEST_OBJECT_CELLS = 40
@@ -95,6 +96,7 @@ class Feature:
 class ReliefChanges:
     features: list[Feature]
     judged: Array  # the pixels on which a large change would have shown
+    doubted: Array  # those of differences that are large, but not believed
 
 
 def compare_relief(before: Array, after: Array, slack_px: float, *, alike: bool) -> ReliefChanges:
@@ -103,9 +105,13 @@ def compare_relief(before: Array, after: Array, slack_px: float, *, alike: bool)
     reach = _disc(round(slack_px / COARSE))
     new, doubted_new = _only_in(later, earlier, reach, "appeared", alike=alike)
     gone, doubted_gone = _only_in(earlier, later, reach, "disappeared", alike=alike)
-    judged = later.known & _is_known_around(earlier, reach) & ~doubted_new & ~doubted_gone
-    by_pixel = judged.repeat(COARSE, 0).repeat(COARSE, 1)[: before.shape[0], : before.shape[1]]
-    return ReliefChanges(new + gone, by_pixel)
+    doubted = doubted_new | doubted_gone
+    judged = later.known & _is_known_around(earlier, reach) & ~doubted
+
+    def by_pixel(by_cell: Array) -> Array:
+        return by_cell.repeat(COARSE, 0).repeat(COARSE, 1)[: before.shape[0], : before.shape[1]]
+
+    return ReliefChanges(new + gone, by_pixel(judged), by_pixel(doubted))
 
 
 def _only_in(own: Relief, other: Relief, reach: Array, kind: str, *, alike: bool) -> tuple[list[Feature], Array]:
@@ -126,12 +132,13 @@ def _only_in(own: Relief, other: Relief, reach: Array, kind: str, *, alike: bool
         is_cut = bool(at_edge[cells].any())
         is_object = not is_cut or highlight.sum() >= MIN_HIGHLIGHT_CELLS or (alike and _is_cast(shadow, own))
         if is_new and is_object and (alike or not _may_be_other_side(cells & seeds, other, len(reach) // 2)):
-            on_object = _on_object(highlight, shadow) if alike else highlight
+            sure = highlight & (strength > ON_OBJECT_SIGMAS * own.sigma)
+            on_object = _on_object(sure, shadow & seeds) if alike else sure
             points_px = (np.argwhere(cells)[:, ::-1] + 0.5) * COARSE - 0.5
             sigmas = float(strength[cells & seeds].mean() / own.sigma)
             features.append(Feature(kind, points_px, on_object[cells], shadow[cells], sigmas, is_cut))
         elif np.ptp(np.argwhere(cells), axis=0).max() * COARSE >= LARGE_PX:
-            doubted |= cells & unmatched
+            doubted |= cells
     return features, doubted
 
 
@@ -156,6 +163,7 @@ def _is_cast(shadow: Array, relief: Relief) -> bool:
 
 def _on_object(highlight: Array, shadow: Array) -> Array:
     """Of a feature that is lit from the left. A highlight on pings that its shadow misses is something else."""
+    shadow = cv2.morphologyEx(shadow.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
     if not shadow.any():
         return highlight
     return (highlight & shadow.any(axis=1, keepdims=True)) | _near_edge(shadow)
