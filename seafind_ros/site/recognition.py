@@ -125,17 +125,18 @@ class Recogniser:
         def log_odds(one: Candidate, other: Candidate) -> float:
             return match_log_odds(one, other, neighbours, MAX_SHIFT_M)
 
-        def between_rivals(best: Candidate, other: Candidate) -> float:
-            is_rival = any(other is rival for rival in rivals)
-            return log_odds(best, other) if is_rival else _as_duplicates(best, other)
+        def with_rival(known: Candidate, other: Candidate) -> float:
+            is_contact = any(other is rival for rival in rivals)
+            return log_odds(known, other) if is_contact else _as_duplicates(known, other)
 
         odds = {id_: log_odds(candidate, other) for id_, other in objects.items()}
         ranked = sorted((id_ for id_ in odds if odds[id_] > POSSIBLE_LOG_ODDS), key=lambda id_: -odds[id_])
         if not ranked or odds[ranked[0]] <= min_log_odds or _is_guess(candidate, objects[ranked[0]]):
             return None, tuple(ranked)
+        best = objects[ranked[0]]
         fits = [(odds[id_], objects[id_]) for id_ in ranked]
-        fits += [(_as_duplicates(candidate, rival), rival) for rival in rivals]
-        is_clear = posterior(objects[ranked[0]], odds[ranked[0]], fits, between_rivals) >= MIN_POSTERIOR
+        fits += [(_as_duplicates(candidate, one), one) for one in rivals if log_odds(best, one) > POSSIBLE_LOG_ODDS]
+        is_clear = posterior(best, odds[ranked[0]], fits, with_rival) >= MIN_POSTERIOR
         return ranked[0] if is_clear else None, tuple(ranked)
 
     def _contacts_around(self, candidate: Candidate) -> list[int]:
