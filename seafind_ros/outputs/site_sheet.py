@@ -161,7 +161,7 @@ class SiteSheet:
             if own := [view for view in views if view["dive"] == name]:
                 own[-1]["remarks"] = list(dict.fromkeys([*own[-1]["remarks"], fault]))
             else:
-                views.append(_blank_view(name, f"it was not searched: {fault}"))
+                views.append(_blank_view(name, f"it was not searched, or its results cannot be read: {fault}"))
         return views
 
     def _remarks(self, run: Run) -> list[str]:

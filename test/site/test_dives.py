@@ -2,14 +2,18 @@
 
 import shutil
 import sqlite3
+from base64 import b64encode
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from helpers import contacts, rows
+from flights import START_NS
+from helpers import contacts, observation, rows, settings
 from visits import THREE, Visit, add_to_site, apply, cards, judged, search_into
 
 from seafind_ros.core.errors import ContactError, OutputError
+from seafind_ros.core.results import FrameResult
+from seafind_ros.outputs.folder import OutputFolder
 from seafind_ros.outputs.ledgers import open_ledger
 from seafind_ros.review.verdicts import Judged
 from seafind_ros.site.catalogue import FILE, FORMAT_VERSION, Catalogue
@@ -132,6 +136,22 @@ def test_a_box_drawn_on_a_site_outlasts_a_new_run(one_dive):
     add_to_site(one_dive, THREE[0])
     with open_ledger(one_dive) as ledger:
         assert [card["drawn"] for card in ledger.contents().cards if card["id"] is None] == ["k"]
+
+
+def test_a_verdict_on_a_box_that_made_no_contact_outlasts_a_new_run(tmp_path):
+    def search(run):
+        box = observation(None, cut=True, box_px=(0, 0, 40, 30), thumbnail=b"jpeg")
+        with closing(OutputFolder(tmp_path / "dives/photos", run, settings())) as output:
+            output.manager.add(FrameResult(START_NS, "1.png", "searched", observations=(box,), moved=False))
+            output.finish()
+        add_to_site(tmp_path)
+
+    search("first")
+    apply(tmp_path, Judged(dive="first", id=None, verdict="accepted", frames=["1.png"], picture=b64encode(b"jpeg")))
+    search("second")
+    (card,) = cards(tmp_path).values()
+    assert card["verdict"] == "accepted"
+    assert card["history"] == "seen on photos"
 
 
 def test_a_deleted_dive_is_named_and_its_verdicts_return(one_dive):
