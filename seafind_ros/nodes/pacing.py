@@ -64,6 +64,7 @@ class Pacer:
         self._time_ns, self._due_s = 0, 0.0
         self._reached_ns: dict[str, int] = {}
         self._given_up: set[str] = set()
+        self._since_tick: set[Channel] = set()  # that have had a message
         self.wait_for = wait_for
         self.publishers = create_publishers(node, channels)
         # Made last, so that a node that hears the clock has discovered the sensors.
@@ -95,6 +96,10 @@ class Pacer:
         self._spin_until(self._stop.is_set, self._due_s - time.monotonic())
 
     def publish(self, message: Message) -> None:
+        # A node takes one message from each queue in turn, so the clock must tick as often as any topic has messages.
+        if message.channel in self._since_tick:
+            self._set_time(self._time_ns + 1)
+        self._since_tick.add(message.channel)
         self.publishers[message.channel].publish(as_ros(message))
         with suppress(MessageError):
             for record in decode(replace(message, arrival_ns=self._time_ns)):
@@ -116,6 +121,7 @@ class Pacer:
 
     def _set_time(self, time_ns: int) -> None:
         self._time_ns = time_ns
+        self._since_tick.clear()
         self._clock.publish(Header(stamp=time_message(time_ns)))
 
     def _note_reached(self, header: Header) -> None:
