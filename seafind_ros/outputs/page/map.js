@@ -41,13 +41,13 @@ function addLayer(map, name, layer) {
 function drawContacts(map, labels, onPick) {
   const marks = new Map();
   for (const card of data.cards.filter(({ at }) => at)) {
-    const mark = svg("path", { d: dot(card.at) }, svg("title", {}, `${card.label ?? card.id} ${card.kind}`));
+    const mark = svg("path", { d: dot(card.at) }, svg("title", {}, `${card.id} ${card.kind}`));
     mark.onclick = () => onPick(card);
     map.append(mark);
     marks.set(card, mark);
     if (marks.size <= LABELLED_CONTACTS && !card.near_miss) {
       const [east, north] = card.at;
-      labels.append(svg("text", { x: east, y: -north, dx: ".55em", dy: "-.4em" }, `${card.label ?? card.id}`));
+      labels.append(svg("text", { x: east, y: -north, dx: ".55em", dy: "-.4em" }, `${card.id}`));
     }
   }
   return marks;

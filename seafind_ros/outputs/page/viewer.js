@@ -25,7 +25,10 @@ function nearFrames() {
 }
 
 function showPictures(card, pictures, index) {
-  if (!pictures.length) return;
+  if (!pictures.length) {
+    byId("viewer").close(); // or the last card's picture would be judged for this one
+    return;
+  }
   Object.assign(viewer, { card, pictures });
   byId("viewer-verdicts").hidden = !card;
   if (!byId("viewer").open) byId("viewer").showModal();
