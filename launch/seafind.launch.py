@@ -13,6 +13,7 @@ from seafind_ros.core.parameter_files import read_yaml
 
 CONFIG = Path(__file__).parent.parent / "config"
 BASELINES = ("baseline", "record_baseline")
+SONAR_TOPICS = ("ping", "raw", "port", "starboard")
 ARGUMENTS = {
     "model": ("", "A site model's folder. Empty means the general model."),
     "baseline": ("", "A baseline folder. With one, the sidescan looks for changes."),
@@ -24,6 +25,7 @@ ARGUMENTS = {
     "left": ("stereo/left/image_raw", "The left or only camera's images. camera_info is looked for beside them."),
     "right": ("stereo/right/image_raw", "The right camera's images."),
     "sidescan": ("sidescan", "Namespace of the sidescan's topics: ping, raw, or port and starboard."),
+    **{name: ("", f"The sidescan's {name} topic, if it is not in that namespace.") for name in SONAR_TOPICS},
     "odometry": ("odometry", "nav_msgs/Odometry or cola2_msgs/NavSts"),
     "fix": ("fix", "sensor_msgs/NavSatFix"),
     "altitude": ("altitude", "sensor_msgs/Range or marine_acoustic_msgs/Dvl"),
@@ -37,7 +39,7 @@ def nodes(context: LaunchContext) -> list[Action]:
         raise FileNotFoundError(f"params_file {params_file} does not exist")
 
     remappings = [(name, given[name]) for name in ("odometry", "fix", "altitude")]
-    remappings += [(f"sidescan/{name}", f"{given['sidescan']}/{name}") for name in ("ping", "raw", "port", "starboard")]
+    remappings += [(f"sidescan/{name}", given[name] or f"{given['sidescan']}/{name}") for name in SONAR_TOPICS]
     for side in ("left", "right"):
         images = given[side].removesuffix("/compressed")
         remappings += [

@@ -268,6 +268,16 @@ def test_launch_files_run_to_a_clean_ctrl_c(rig, short_bag, file):
     assert "Traceback" not in rig.log("launch")
 
 
+def test_a_launch_argument_names_the_sonars_own_topic(rig):
+    if not shutil.which("ros2"):
+        pytest.skip("this ROS install has no ros2 launch")
+    arguments = [f"namespace:={rig.namespace}", f"output:={rig.folder / 'out'}", "targets:=true", "ping:=payload/sss"]
+    launch = rig.spawn("launch", ["ros2", "launch", "seafind_ros", "seafind.launch.py", *arguments])
+    rig.until(lambda: rig.node.count_subscribers("payload/sss") and rig.health("contacts").get("state") == "active")
+    assert rig.node.count_subscribers("sidescan/ping") == 0
+    rig.stop(launch)
+
+
 def test_the_sidescan_node_gives_the_changes_of_a_replay_and_records_a_baseline(rig, baseline):
     survey = sonar_survey((*STAYS, NEW), bias_m=(3, -2), ned=True)
     bag = rig.folder / "bag"
