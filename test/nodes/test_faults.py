@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 import psutil
 import pytest
-from helpers import NEW, SHORT, STAYS, contacts, errors_m, observation, rows, sonar_survey
+from helpers import NEW, SHORT, STAYS, contacts, covered_m2, errors_m, observation, rows, sonar_survey
 
 pytest.importorskip("seafind_ros.msg", reason="the package is not built for ROS 2: use make test")
 import onnx
@@ -283,9 +283,9 @@ def test_the_density_the_georeference_and_a_baseline_being_recorded_survive_a_ki
     nodes[1].wait()
 
     recording.write_bag(sonar_survey((*STAYS, NEW), line_length_m=36, seed=2), rig.folder / "again")
-    summary = replay(rig.folder / "again", rig.folder / "compared", baseline=recorded)
+    replay(rig.folder / "again", rig.folder / "compared", baseline=recorded)
     assert contacts(rig.folder / "compared") == []
-    assert int(summary.remarks[-1].split()[0]) > 1200
+    assert covered_m2(rig.folder / "compared")["compared"] > 800  # Each life of the node stored at least 500 m².
 
 
 def test_the_launch_file_starts_a_dead_node_again(rig):
