@@ -27,6 +27,15 @@ def test_whatever_the_faults_contacts_lie_within_3_sigma_and_no_two_objects_shar
     assert max(len(outcome.objects) for outcome in outcomes) == 1
 
 
+def test_one_row_of_objects_is_not_taken_for_the_row_beside_it():
+    """The camera's mount is in doubt, and each line sees one row whole and the other cut by the frame's edge."""
+    assert max(len(outcome.objects) for outcome in fly(2114, {"compass", "link", "ned", "yawed"})) == 1
+
+
+def test_a_clock_that_shifts_a_pass_past_max_drift_does_not_hand_objects_to_their_neighbours():
+    assert max(len(outcome.objects) for outcome in fly(52, {"clock", "reset", "wild", "yawed"})) == 1
+
+
 def test_on_clean_dives_each_object_has_one_contact_and_sigma_is_no_wider_than_it_need_be():
     dives = flown(st.just(set()), 10)
     errors_m, sigmas_m = np.array([(outcome.error_m, outcome.sigma_m) for dive in dives for outcome in dive]).T

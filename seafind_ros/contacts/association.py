@@ -193,12 +193,15 @@ class Association:
     def _partner(self, candidate: Candidate, neighbours: list[Candidate]) -> Candidate | None:
         """The neighbour that is the same object, if it is far likelier than that none is, or that a rival is."""
 
-        def log_odds(one: Candidate, other: Candidate) -> float:
-            return match_log_odds(one, other, [candidate, *neighbours], self._max_drift_m)
+        def log_odds(one: Candidate, other: Candidate, max_drift_m: float = inf) -> float:
+            return match_log_odds(one, other, [candidate, *neighbours], max_drift_m)
 
         fits = [(log_odds(candidate, other), other) for other in neighbours]
         best_log_odds, best = max(fits, key=lambda fit: fit[0], default=(-inf, candidate))
         if best_log_odds <= 0 or best.contact.id in self.in_view:
+            return None
+        # One that is too far off to be joined is still a rival, or a nearer neighbour would win by default.
+        if log_odds(candidate, best, self._max_drift_m) <= 0:
             return None
         return best if posterior(best, best_log_odds, fits, log_odds) >= MIN_POSTERIOR else None
 

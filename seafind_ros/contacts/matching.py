@@ -141,7 +141,8 @@ def _across_passes(
     if gap_m > max_drift_m + 2 * own_m and appearance <= 0:
         return -inf
     density = sum(_gaussian(gap_m, hypot(relative_m / factor, own_m)) for factor in (1, BETTER_THAN_STATED)) / 2
-    pattern = PATTERN_LOG_ODDS * _shifted_alike(first, second, source, neighbours)
+    # Objects are often laid in rows, so a pattern may repeat. It never overrules seabed that looks different.
+    pattern = PATTERN_LOG_ODDS * _shifted_alike(first, second, source, neighbours) if appearance >= 0 else 0
     return log(density * length_m**2 / NEIGHBOURS) + appearance + pattern
 
 
@@ -150,21 +151,23 @@ def _shifted_alike(first: Look, second: Look, source: str, neighbours: Sequence[
 
     Where drift carries an object onto its neighbour's place, the true shift still explains more of the pattern.
     """
-    if first.cut or second.cut:
-        return 0
     shift_m = second.centre_m - first.centre_m
-    looks = [look for one in neighbours for look in one.looks.get(source, ()) if not look.cut]
+    looks = [look for one in neighbours for look in one.looks.get(source, ())]
     with_first = [look for look in looks if look is not first and look.is_with(first)]
     with_second = [look for look in looks if look is not second and look.is_with(second)]
-    return sum(any(_fits(early, late, shift_m) for early in with_first) for late in with_second)
+    is_rough = first.cut or second.cut
+    return sum(any(_fits(early, late, shift_m, is_rough=is_rough) for early in with_first) for late in with_second)
 
 
-def _fits(early: Look, late: Look, shift_m: complex) -> bool:
-    tolerance_m = PATTERN_SIGMAS * hypot(early.first.own_sigma_m, late.first.own_sigma_m)
-    tolerance_m = min(tolerance_m + OUTLINE_SIGMA * early.box.size_m[0], early.box.size_m[0])
-    if _gap_m(early, late, shift_m) > tolerance_m:
+def _fits(early: Look, late: Look, shift_m: complex, *, is_rough: bool) -> bool:
+    """The middle of a piece is only roughly that of its object, and so is a shift that is measured from one."""
+    length_m = max(early.box.size_m[0], late.box.size_m[0])
+    tolerance_m = PATTERN_SIGMAS * hypot(early.first.own_sigma_m, late.first.own_sigma_m) + OUTLINE_SIGMA * length_m
+    if is_rough or early.cut or late.cut:
+        tolerance_m += length_m / 2
+    if abs(late.centre_m - early.centre_m - shift_m) > min(tolerance_m, length_m):
         return False
-    return lengths_agree([(early.box.size_m[0], False), (late.box.size_m[0], False)], LENGTH_RATIO)
+    return lengths_agree([(look.box.size_m[0], look.cut) for look in (early, late)], LENGTH_RATIO)
 
 
 def _loop_closure(

@@ -128,7 +128,7 @@ class Georeference:
         (first_m, first_sigma_m), (last_m, last_sigma_m) = self._shift(before), self._shift(after)
         shift_m = first_m + fraction * (last_m - first_m)
         sigma_m = first_sigma_m + fraction * (last_sigma_m - first_sigma_m)
-        sigma_m = max(sigma_m, self._doubt_m(time_s), self._coming_doubt_m(before, time_s))
+        sigma_m = max(sigma_m, self._doubt_m(time_s), self._jump_doubt_m(before, time_s))
         return PlanarTransform(self.alignment.rotation, shift_m, self.mirrored), sigma_m
 
     def transform(self, time_s: float) -> EarthTransform | None:
@@ -305,15 +305,13 @@ class Georeference:
                 doubt_m = max(doubt_m, present.jump_m)
         return doubt_m / DOUBT_SIGMAS
 
-    def _coming_doubt_m(self, index: int, time_s: float) -> float:
-        """A fix that may be no measurement has moved the track before it too, each part by its share."""
+    def _jump_doubt_m(self, index: int, time_s: float) -> float:
+        """A fix that may be no measurement has moved the track on both sides of it, as far as the next real one."""
         chain = self._chain
         place = bisect_right(chain.fixed, index)
-        if not 0 < place < len(chain.fixed):
-            return 0.0
-        earlier, later = chain.knot(chain.fixed[place - 1]), chain.knot(chain.fixed[place])
-        share = (time_s - earlier.time_s) / max(later.time_s - earlier.time_s, 1e-3)
-        return share * later.fix.doubt_m if later.fix else 0.0
+        knots = [chain.knot(fixed) for fixed in chain.fixed[max(place - 1, 0) : place + 1]]
+        doubts_m = [knot.fix.doubt_m if knot.fix else 0.0 for knot in knots]
+        return float(np.interp(time_s, [knot.time_s for knot in knots], doubts_m)) if any(doubts_m) else 0.0
 
     def _gap_s(self, index: int) -> float:
         """From the fix before this knot's."""

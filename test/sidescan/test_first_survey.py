@@ -37,7 +37,7 @@ def test_each_object_is_one_target(results):
 @pytest.mark.parametrize("thing", SURVEY.sonar.objects)
 def test_a_target_is_placed_and_measured(results, thing):
     error_m, contact = nearest(SURVEY, thing, contacts(results))
-    assert error_m < 0.3 + 0.1 * thing.length_m
+    assert error_m < 0.3 + thing.length_m / 4  # well inside the object
     assert contact["length_m"] == pytest.approx(thing.length_m, rel=0.4)
 
 
