@@ -18,7 +18,7 @@ from seafind_ros.core.settings import Settings
 from seafind_ros.navigation.navigator import Navigator
 
 TOUCHING_M = 0.08  # between sightings of one object in one pass
-MIN_DRIFT_M = 0.15  # a drift that cannot carry any object onto its neighbour
+MIN_DRIFT_M = 0.05  # a drift that cannot carry any object onto its neighbour
 MAX_REACH_M = 50.0  # from a contact, to another that may be the same object
 STALE_M = 2.0  # by which small corrections may have moved a contact since it was indexed
 MIN_POSTERIOR = 0.75

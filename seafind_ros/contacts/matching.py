@@ -129,10 +129,10 @@ def _across_passes(
     length_m = max(first.box.size_m[0], second.box.size_m[0], LENGTH_SLACK_M)
     own_m = hypot(first.first.own_sigma_m, second.first.own_sigma_m, OUTLINE_SIGMA * length_m)
     shift_m, relative_m = 0j, first.relative_sigma_m(second)
-    if closure := _loop_closure(first, second, source, neighbours):
-        shift_m, relative_m = closure[0], min(closure[1], relative_m)
     if first.cut and second.cut and relative_m > length_m:  # Two pieces have only their places to go by.
         return -inf
+    if closure := _loop_closure(first, second, source, neighbours):
+        shift_m, relative_m = closure[0], min(closure[1], relative_m)
     gap_m = _gap_m(first, second, shift_m)
     if gap_m > GATE_SIGMAS * hypot(relative_m, own_m):
         return -inf
@@ -156,7 +156,8 @@ def _shifted_alike(first: Look, second: Look, source: str, neighbours: Sequence[
     with_first = [look for look in looks if look is not first and look.is_with(first)]
     with_second = [look for look in looks if look is not second and look.is_with(second)]
     is_rough = first.cut or second.cut
-    return sum(any(_fits(early, late, shift_m, is_rough=is_rough) for early in with_first) for late in with_second)
+    count = sum(any(_fits(early, late, shift_m, is_rough=is_rough) for early in with_first) for late in with_second)
+    return max(count - 1, 0) if is_rough else count  # One rough fit comes about by chance too often.
 
 
 def _fits(early: Look, late: Look, shift_m: complex, *, is_rough: bool) -> bool:
