@@ -32,4 +32,4 @@ if __name__ == "__main__":
     tune_process()
     print_row("dives", "objects", "contacts", "within 3 sigma", "shared", "spread, m", "median sigma, m")
     measure("clean", range(1000, 1030), 0)
-    measure("faulty", range(2000, 2150), CHANCE)
+    measure("faulty", range(7000, 7150), CHANCE)

@@ -11,7 +11,7 @@ from math import hypot, inf
 
 from seafind_ros.contacts.contact import Contact
 from seafind_ros.contacts.index import SpatialIndex
-from seafind_ros.contacts.matching import GATE_SIGMAS, PASS_OVER_S, Candidate, match_log_odds, posterior
+from seafind_ros.contacts.matching import GATE_SIGMAS, PASS_OVER_S, Candidate, is_guess, match_log_odds, posterior
 from seafind_ros.contacts.sightings import Sighting, whole_sightings
 from seafind_ros.core.errors import ContactError
 from seafind_ros.core.settings import Settings
@@ -202,6 +202,8 @@ class Association:
             return None
         # One that is too far off to be joined is still a rival, or a nearer neighbour would win by default.
         if log_odds(candidate, best, self._max_drift_m) <= 0:
+            return None
+        if is_guess(candidate, best, [candidate, *neighbours]):
             return None
         return best if posterior(best, best_log_odds, fits, log_odds) >= MIN_POSTERIOR else None
 

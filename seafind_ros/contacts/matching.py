@@ -108,6 +108,36 @@ def posterior(
     return 1 / (1 + odds_against)
 
 
+def is_guess(one: Candidate, other: Candidate, neighbours: Sequence[Candidate]) -> bool:
+    """Whether only their places speak for a match, among like objects that navigation could as well have put there."""
+    for source in one.looks.keys() & other.looks.keys():
+        first, second = min(product(one.looks[source], other.looks[source]), key=_relative_sigma_m)
+        relative_m = first.relative_sigma_m(second)
+        appearance = appearance_log_odds(one.contact.evidence[source].patch, other.contact.evidence[source].patch)
+        if relative_m < max(first.box.size_m[0], second.box.size_m[0]) or appearance > 0:
+            return False
+        # Drift seldom puts one object exactly on another. A wrong clock does, since it acts along the row.
+        is_drift = first.first.unshared_sigma_m(second.first) < relative_m / 2
+        is_exact = is_drift and _gap_m(first, second, 0j) < first.box.size_m[0] / 2
+        if appearance == 0 and (is_exact or _shifted_alike(first, second, source, neighbours)):
+            return False
+        looks = [look for candidate in neighbours for look in candidate.looks.get(source, ())]
+        if any(_is_double(look, own, GATE_SIGMAS * relative_m) for look in looks for own in (first, second)):
+            return True
+    return False
+
+
+def _is_double(look: Look, own: Look, reach_m: float) -> bool:
+    """Another object of the same size, that the same pass saw nearby."""
+    if look is own or not look.is_with(own) or abs(look.centre_m - own.centre_m) > reach_m:
+        return False
+    return lengths_agree([(look.box.size_m[0], look.cut), (own.box.size_m[0], own.cut)], LENGTH_RATIO)
+
+
+def _relative_sigma_m(pair: tuple[Look, Look]) -> float:
+    return pair[0].relative_sigma_m(pair[1])
+
+
 def lengths_agree(lengths: Iterable[tuple[float, bool]], ratio: float) -> bool:
     """Each length comes with whether it was cut. A cut one may be any amount shorter, but none may be much longer."""
     return all(
@@ -122,7 +152,7 @@ def _across_passes(
     if any(first.is_with(second) for first, second in pairs):
         return -inf
     # The two passes whose navigation is most alike say the most. If one pass saw both, there are two objects.
-    first, second = min(pairs, key=lambda pair: pair[0].relative_sigma_m(pair[1]))
+    first, second = min(pairs, key=_relative_sigma_m)
     ratio = LENGTH_RATIOS.get(source, ROUGH_RATIO)
     if not lengths_agree([(look.box.size_m[0], look.cut) for look in (first, second)], ratio):
         return -inf
@@ -190,7 +220,7 @@ def _loop_closure(
 
 def _across_sensors(one: Candidate, other: Candidate) -> float:
     """Two sensors' false alarms seldom coincide, so any fit counts, and the nearest most."""
-    first, second = min(product(one.best, other.best), key=lambda pair: pair[0].relative_sigma_m(pair[1]))
+    first, second = min(product(one.best, other.best), key=_relative_sigma_m)
     closer = one if first.first.own_sigma_m < second.first.own_sigma_m else other
     lengths = [(look.box.size_m[0], look.cut) for look in (first, second)]
     if closer.contact.confidence < CREDIBLE or not lengths_agree(lengths, CROSS_RATIO):
