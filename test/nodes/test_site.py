@@ -11,6 +11,7 @@ from seafind_ros.srv import ListContacts
 from visits import apply
 
 from seafind_ros.campaign import run_campaign
+from seafind_ros.core.records import SECOND_NS
 from seafind_ros.review.verdicts import Judged
 from seafind_ros.simulation.recording import write_bag
 from seafind_ros.simulation.survey import Target
@@ -32,11 +33,15 @@ def test_the_nodes_tell_new_from_known_and_never_offer_what_was_rejected(rig, tm
     rig.start("camera_anomaly")
     rig.start("contacts", contacts__site=site)
     published = rig.listen(ContactArray, "contacts")
-    rig.feed(LATER).finish()
+    feed = rig.feed(LATER)
+    feed.finish()
 
     def listed():
         return sorted(rig.call(ListContacts, "contacts/list", all=True).contacts, key=lambda one: one.seabed.centre.x)
 
+    # The last pass is over only after a silence, and the dive's time stands still unless it is moved on.
+    rig.until(lambda: rig.health("contacts").get("frames") == "20")
+    feed.pacer.advance(60 * SECOND_NS)
     rig.until(lambda: len(listed()) > 2 and all(contact.site_status != "unsure" for contact in listed()))
     assert [contact.site_status for contact in listed()] == ["known", "known", "new"]
     assert [contact.site_id for contact in listed()] == [box, ring, 0]
