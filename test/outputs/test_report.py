@@ -263,15 +263,18 @@ def test_fingers_zoom_the_map_and_the_picture_and_make_it_blink(out, open_page):
             session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
         session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
-    width_m = view_box(page)[2]
-    pinch("#map")
-    assert view_box(page)[2] == pytest.approx(width_m / 3, rel=0.01)
+    # The taps come first, since a browser may take one just after a pinch for the end of that gesture.
     page.locator(".pictures").first.tap()
+    page.locator("#viewer [data-key=b]").tap()
+    expect(page.locator("#sheet figure").last).to_have_css("animation-name", "blink", timeout=60_000)
     width_px = page.locator("#sheet").bounding_box()["width"]
     pinch("#stage")
     assert page.locator("#sheet").bounding_box()["width"] == pytest.approx(3 * width_px, rel=0.01)
-    page.locator("#viewer [data-key=b]").tap()
-    assert page.locator("#sheet figure").last.evaluate("figure => getComputedStyle(figure).animationName") == "blink"
+
+    page.keyboard.press("Escape")
+    width_m = view_box(page)[2]
+    pinch("#map")
+    assert view_box(page)[2] == pytest.approx(width_m / 3, rel=0.01)
 
 
 @pytest.mark.parametrize("screen", [{"viewport": LAPTOP}, {"viewport": TABLET}])
