@@ -50,9 +50,13 @@ class Grid:
         return drawn
 
     @property
+    def corners_m(self) -> Array:
+        return self.to_m(np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * self.shape[::-1])
+
+    @property
     def bounds_m(self) -> tuple[Array, Array]:
-        corners = self.to_m(np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * self.shape[::-1])
-        return corners.min(axis=0), corners.max(axis=0)
+        corners_m = self.corners_m
+        return corners_m.min(axis=0), corners_m.max(axis=0)
 
     def moved(self, shift_m: Array) -> "Grid":
         return replace(self, origin_m=self.origin_m + shift_m)

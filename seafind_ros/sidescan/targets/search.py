@@ -166,7 +166,7 @@ def _strip(tiles: list[Tile], sign: int) -> Tile:
     max_rows = min(STRIP_PX, MAX_STRIP_M / newest.resolution_m)
     run, corners_px = [], [np.zeros((1, 2))]
     for tile in tiles:
-        own_px = newest.to_px(tile.grid.to_m(np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * tile.grid.shape[::-1]))
+        own_px = newest.to_px(tile.grid.corners_m)
         has_turned = abs(remainder(tile.grid.angle_rad - newest.angle_rad, tau)) > STRAIGHT_RAD
         if has_turned or (-sign * own_px[:, 1]).min() > max_rows:
             break
