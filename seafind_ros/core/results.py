@@ -85,6 +85,11 @@ class SwathResult:
     remarks: tuple[str, ...] = ()
     is_first_survey: bool = False  # with no baseline, so that ground is searched for targets and not compared
 
+    @staticmethod
+    def without_ground(stamp_ns: int, side: Side, observations: tuple[Observation, ...]) -> "SwathResult":
+        """For what was still waiting when the swaths ended."""
+        return SwathResult(stamp_ns, side, Cells(0, 0, np.zeros((0, 0), np.uint8)), observations=observations)
+
     @property
     def navigation_ns(self) -> int:
         return self.stamp_ns

@@ -13,7 +13,7 @@ from seafind_ros.core.pipeline import Health, Report
 from seafind_ros.core.records import Ping, Record
 from seafind_ros.core.results import SwathResult
 from seafind_ros.core.settings import Settings
-from seafind_ros.geometry.coverage import Cells, Cover
+from seafind_ros.geometry.coverage import Cover
 from seafind_ros.geometry.transforms import PlanarTransform
 from seafind_ros.inference.session import fallback_warning
 from seafind_ros.navigation.navigator import Navigator
@@ -108,10 +108,7 @@ class SidescanPipeline:
     def finish(self) -> list[SwathResult]:
         results = self._last_changes()
         if self._targets and (swath := self._last_swath) and (targets := tuple(self._targets.finish())):
-            no_ground = Cells(0, 0, np.zeros((0, 0), np.uint8))
-            results.append(
-                self._completed(SwathResult(swath.stamp_ns + 2, swath.side, no_ground, observations=targets))
-            )
+            results.append(self._completed(SwathResult.without_ground(swath.stamp_ns + 2, swath.side, targets)))
         return results
 
     def end(self) -> str:

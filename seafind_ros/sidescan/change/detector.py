@@ -9,7 +9,6 @@ from seafind_ros.core.arrays import Array
 from seafind_ros.core.observations import Observation
 from seafind_ros.core.results import SwathResult
 from seafind_ros.core.settings import Settings
-from seafind_ros.geometry.coverage import Cells
 from seafind_ros.sidescan import levels
 from seafind_ros.sidescan.baseline import Baseline
 from seafind_ros.sidescan.chain import Chain
@@ -99,8 +98,7 @@ class ChangeDetector:
         """The changes that were waiting to see what a later swath would show."""
         if not self._last or not (changes := self._report(self._matcher.judge(last=True), self._last, None)):
             return []
-        no_ground = Cells(0, 0, np.zeros((0, 0), np.uint8))
-        return [SwathResult(self._last.stamp_ns + 1, self._last.side, no_ground, observations=changes)]
+        return [SwathResult.without_ground(self._last.stamp_ns + 1, self._last.side, changes)]
 
     def _earlier_tiles(self, expected: Grid) -> list[Tile]:
         tiles = self._baseline.near(expected.widened(round(self.settings.max_offset_m / expected.resolution_m)))
