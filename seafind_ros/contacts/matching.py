@@ -131,17 +131,18 @@ def _is_double(look: Look, own: Look, reach_m: float) -> bool:
     """Another object of the same size, that the same pass saw nearby."""
     if look is own or not look.is_with(own) or abs(look.centre_m - own.centre_m) > reach_m:
         return False
-    return lengths_agree([(look.box.size_m[0], look.cut), (own.box.size_m[0], own.cut)], LENGTH_RATIO)
+    return _lengths_agree(look, own, LENGTH_RATIO)
 
 
 def _relative_sigma_m(pair: tuple[Look, Look]) -> float:
     return pair[0].relative_sigma_m(pair[1])
 
 
-def lengths_agree(lengths: Iterable[tuple[float, bool]], ratio: float) -> bool:
-    """Each length comes with whether it was cut. A cut one may be any amount shorter, but none may be much longer."""
+def _lengths_agree(first: Look, second: Look, ratio: float) -> bool:
+    """A cut look may be any amount shorter than the other, but neither may be much longer than a whole one."""
     return all(
-        cut or other_m <= ratio * length_m + LENGTH_SLACK_M for (length_m, cut), (other_m, _) in permutations(lengths)
+        one.cut or other.box.size_m[0] <= ratio * one.box.size_m[0] + LENGTH_SLACK_M
+        for one, other in ((first, second), (second, first))
     )
 
 
@@ -154,7 +155,7 @@ def _across_passes(
     # The two passes whose navigation is most alike say the most. If one pass saw both, there are two objects.
     first, second = min(pairs, key=_relative_sigma_m)
     ratio = LENGTH_RATIOS.get(source, ROUGH_RATIO)
-    if not lengths_agree([(look.box.size_m[0], look.cut) for look in (first, second)], ratio):
+    if not _lengths_agree(first, second, ratio):
         return -inf
     length_m = max(first.box.size_m[0], second.box.size_m[0], LENGTH_SLACK_M)
     own_m = hypot(first.first.own_sigma_m, second.first.own_sigma_m, OUTLINE_SIGMA * length_m)
@@ -198,7 +199,7 @@ def _fits(early: Look, late: Look, shift_m: complex, *, is_rough: bool) -> bool:
         tolerance_m += length_m / 2
     if abs(late.centre_m - early.centre_m - shift_m) > min(tolerance_m, length_m):
         return False
-    return lengths_agree([(look.box.size_m[0], look.cut) for look in (early, late)], LENGTH_RATIO)
+    return _lengths_agree(early, late, LENGTH_RATIO)
 
 
 def _loop_closure(
@@ -222,11 +223,11 @@ def _across_sensors(one: Candidate, other: Candidate) -> float:
     """Two sensors' false alarms seldom coincide, so any fit counts, and the nearest most."""
     first, second = min(product(one.best, other.best), key=_relative_sigma_m)
     closer = one if first.first.own_sigma_m < second.first.own_sigma_m else other
-    lengths = [(look.box.size_m[0], look.cut) for look in (first, second)]
-    if closer.contact.confidence < CREDIBLE or not lengths_agree(lengths, CROSS_RATIO):
+    if closer.contact.confidence < CREDIBLE or not _lengths_agree(first, second, CROSS_RATIO):
         return -inf
     sigma_m = hypot(first.uncertainty.relative_to(second.uncertainty), first.box.sigma_m, second.box.sigma_m)
-    sigmas = max(abs(second.centre_m - first.centre_m) - max(lengths)[0] / 2, 0) / sigma_m
+    length_m = max(first.box.size_m[0], second.box.size_m[0])
+    sigmas = max(abs(second.centre_m - first.centre_m) - length_m / 2, 0) / sigma_m
     return CROSS_LOG_ODDS - sigmas**2 / 2 if sigmas <= CROSS_SIGMAS else -inf
 
 
