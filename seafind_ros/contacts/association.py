@@ -15,6 +15,8 @@ from seafind_ros.contacts.matching import GATE_SIGMAS, PASS_OVER_S, Candidate, i
 from seafind_ros.contacts.sightings import Sighting, whole_sightings
 from seafind_ros.core.errors import ContactError
 from seafind_ros.core.settings import Settings
+from seafind_ros.geometry.boxes import SeabedBox
+from seafind_ros.navigation.georeference import Uncertainty
 from seafind_ros.navigation.navigator import Navigator
 
 TOUCHING_M = 0.08  # between sightings of one object in one pass
@@ -124,8 +126,9 @@ class Association:
             return []
         (sighting,) = new.best.sightings
         box = sighting.box.transformed(self._georeference.correction(time_s)[0])
+        uncertainty = self._georeference.uncertainty(time_s)
         gaps_m = {
-            other.id: self._gap_m(sighting, other.evidence[source].sightings)
+            other.id: self._gap_m(sighting, box, uncertainty, other.evidence[source].sightings)
             for other in self.near(complex(*box.centre_m[:2]), box.size_m[0])
             if source in other.evidence and (other.kind == "disappeared") == (new.kind == "disappeared")
         }
@@ -134,10 +137,9 @@ class Association:
             [self.contacts[id_] for id_, gap_m in gaps_m.items() if gap_m == nearest_m <= TOUCHING_M]
         )
 
-    def _gap_m(self, sighting: Sighting, others: Sequence[Sighting]) -> float:
+    def _gap_m(self, sighting: Sighting, box: SeabedBox, uncertainty: Uncertainty, others: Sequence[Sighting]) -> float:
+        """`box` and `uncertainty` are the sighting's, by every fix so far."""
         georeference, nearest_m = self._georeference, inf
-        box = sighting.box.transformed(georeference.correction(sighting.time_s)[0])
-        uncertainty = georeference.uncertainty(sighting.time_s)
         for other in reversed(others):  # the newest is the likeliest to overlap
             length_m = max(box.size_m[0], other.box.size_m[0])
             drift_m = hypot(
